@@ -1,0 +1,227 @@
+//! The CPU backend: tiles of chains in lockstep, one SIMD lane to a chain, on all cores.
+
+use super::machine::{Env, Machine};
+use super::{Chains, Job, Route, Tally};
+use crate::graph::{Program, WIDE, Workspace};
+use crate::model::{Closure, EXCLUDED};
+use crate::simd::{Lanes, Mask, Real, Reals, set_bits};
+use crate::{Model, Result};
+use fearless_simd::{Level, Simd, dispatch, prelude::*};
+use rayon::prelude::*;
+
+/// The twin of `IMPOSSIBLE` in shaders/machine/chain.wgsl.
+const IMPOSSIBLE: f64 = -1e30f32 as f64;
+/// A program with more rows than this would not fit the caches in a wide workspace.
+const WIDE_ROWS: usize = 1 << 14;
+/// Tasks for each thread, so that threads finish together.
+const TASKS_PER_THREAD: usize = 8;
+
+pub(super) struct CpuChains<'a, M: Machine, R> {
+    program: Program<R>,
+    closure: Option<&'a Closure>,
+    dimension: usize,
+    points: Vec<f64>,
+    settings: M::Settings,
+    table: Vec<R>,
+}
+
+impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
+    pub fn new(model: &'a Model) -> Self {
+        Self {
+            program: Program::new(&model.graph, &model.device_outputs(), model.dimension),
+            closure: model.likelihood.closure.as_ref(),
+            dimension: model.dimension,
+            points: vec![],
+            settings: M::Settings::default(),
+            table: vec![],
+        }
+    }
+}
+
+impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
+    fn set_points(&mut self, points: &[f64]) -> Result<()> {
+        points.clone_into(&mut self.points);
+        Ok(())
+    }
+
+    fn tune(&mut self, settings: M::Settings, table: &[f64]) -> Result<()> {
+        self.settings = settings;
+        self.table.clear();
+        self.table.extend(table.iter().map(|&value| R::from_f64(value)));
+        Ok(())
+    }
+
+    fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally> {
+        let lanes = dispatch!(Level::new(), simd => lane_count::<R, _>(simd));
+        let (chains, threads) = (job.routes.len(), rayon::current_num_threads());
+        let share = chains.div_ceil(threads).max(1);
+        let wide = share > lanes && self.program.rows() <= WIDE_ROWS && self.closure.is_none();
+        // Equal tiles, of which every thread gets equally many.
+        let tiles_per_thread = share.div_ceil(if wide { WIDE * lanes } else { lanes });
+        let tile = share.div_ceil(tiles_per_thread).next_multiple_of(if share > lanes { lanes } else { 1 });
+        let task = tile * tiles_per_thread.div_ceil(TASKS_PER_THREAD);
+
+        let (width, draws) = (self.dimension + 1, job.draws as usize);
+        let tasks = job.routes.par_chunks(task).zip(records.par_chunks_mut(task * draws * width)).enumerate();
+        let tallies: Vec<Tally> = tasks
+            .map(|(index, (routes, records))| {
+                let task = Task { chains: self, job: Job { routes, ..job }, first_chain: index * task, tile, wide };
+                dispatch!(Level::new(), simd => task.run(simd, records))
+            })
+            .collect();
+
+        for (&[_, to], records) in job.routes.iter().zip(records.chunks(draws * width)) {
+            let last = &records[(draws - 1) * width..][..self.dimension];
+            self.points[to as usize * self.dimension..][..self.dimension].copy_from_slice(last);
+        }
+        let mut total = Tally::default();
+        tallies.into_iter().for_each(|tally| total.add(tally));
+        Ok(total)
+    }
+}
+
+fn lane_count<R: Real, S: Simd>(_: S) -> usize {
+    Lanes::<R, S>::COUNT
+}
+
+/// One thread's run of tiles.
+struct Task<'a, M: Machine, R> {
+    chains: &'a CpuChains<'a, M, R>,
+    job: Job<'a>,
+    first_chain: usize,
+    tile: usize,
+    wide: bool,
+}
+
+/// One SIMD vector of chains.
+struct Group<M: Machine, R: Real, S: Simd> {
+    state: M::State<R, S>,
+    running: Mask<R, S>,
+}
+
+impl<M: Machine, R: Real> Task<'_, M, R> {
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, records: &mut [f64]) -> Tally {
+        let CpuChains { program, dimension, settings, table, .. } = self.chains;
+        let (lanes, count) = (Lanes::<R, S>::new(simd), Lanes::<R, S>::COUNT);
+        let env = Env { lanes, settings, table, dimension: *dimension as u32 };
+        let mut workspace = Workspace::new(program, lanes, self.wide);
+        let mut tally = Tally { counts: vec![0; M::COUNTS.len()], ..Tally::default() };
+        let chain_len = self.job.draws as usize * (dimension + 1);
+
+        let tiles = self.job.routes.chunks(self.tile).zip(records.chunks_mut(self.tile * chain_len));
+        for (index, (routes, records)) in tiles.enumerate() {
+            let mut groups = Vec::with_capacity(WIDE);
+            for (slot, routes) in routes.chunks(count).enumerate() {
+                let mut group = self.start(env, self.first_chain + index * self.tile + slot * count, routes);
+                offer(&mut group, slot, &mut workspace);
+                groups.push(group);
+            }
+            let mut is_running = true;
+            while is_running {
+                workspace.run();
+                is_running = false;
+                for (slot, (group, records)) in groups.iter_mut().zip(records.chunks_mut(count * chain_len)).enumerate()
+                {
+                    if group.running.any_true() {
+                        let (prior, likelihood) = self.answer(lanes, group, slot, &workspace, &mut tally);
+                        self.advance(env, group, prior, likelihood, records);
+                        offer(group, slot, &mut workspace);
+                        is_running |= group.running.any_true();
+                    }
+                }
+            }
+            for group in &groups {
+                for (total, words) in tally.counts.iter_mut().zip(M::counts(&group.state)) {
+                    *total += words.as_slice().iter().map(|&word| u64::from(R::narrow(word))).sum::<u64>();
+                }
+            }
+        }
+        tally
+    }
+
+    #[inline(always)]
+    fn start<S: Simd>(&self, env: Env<R, S, M::Settings>, first_chain: usize, routes: &[Route]) -> Group<M, R, S> {
+        let dimension = self.chains.dimension;
+        let mut state = M::new_state(env.lanes, dimension);
+        let shared = M::chain(&mut state);
+        *shared.draws = env.lanes.word(self.job.first_draw);
+        for (lane, &[from, _]) in routes.iter().enumerate() {
+            shared.chain[lane] = R::widen((first_chain + lane) as u32);
+            for (element, &x) in shared.position.iter_mut().zip(&self.chains.points[from as usize * dimension..]) {
+                element[lane] = R::from_f64(x);
+            }
+        }
+        let running = SimdMask::from_bitmask(env.lanes.simd, (1 << routes.len()) - 1);
+        M::restart(&mut state, env, running);
+        Group { state, running }
+    }
+
+    /// The log prior and the log likelihood of a group's candidates, with no NaN or infinity left in them.
+    #[inline(always)]
+    fn answer<S: Simd>(
+        &self,
+        lanes: Lanes<R, S>,
+        group: &mut Group<M, R, S>,
+        slot: usize,
+        workspace: &Workspace<R, S>,
+        tally: &mut Tally,
+    ) -> (Reals<R, S>, Reals<R, S>) {
+        let (floor, infinity) = (lanes.number(EXCLUDED), lanes.number(f64::INFINITY));
+        let (prior, mut likelihood) = (*workspace.output(0, slot), *workspace.output(1, slot));
+        let allowed = group.running & prior.simd_gt(floor) & prior.simd_lt(infinity);
+        if let Some(closure) = self.chains.closure {
+            for lane in set_bits(allowed.to_bitmask()) {
+                let values: Vec<f64> =
+                    (2..self.chains.program.width()).map(|i| workspace.output(i, slot)[lane].to_f64()).collect();
+                likelihood[lane] += R::from_f64(closure(&values));
+            }
+        }
+        let valid = likelihood.simd_lt(infinity);
+        let nans = (allowed & !valid).to_bitmask();
+        if nans != 0 {
+            tally.nans += u64::from(nans.count_ones());
+            let candidate = M::chain(&mut group.state).candidate;
+            tally
+                .nan_point
+                .get_or_insert_with(|| candidate.iter().map(|x| x[nans.trailing_zeros() as usize].to_f64()).collect());
+        }
+        tally.evaluations += u64::from(group.running.to_bitmask().count_ones());
+        let impossible = lanes.number(IMPOSSIBLE);
+        (
+            allowed.select(prior, impossible),
+            (allowed & valid & likelihood.simd_gt(floor)).select(likelihood, impossible),
+        )
+    }
+
+    /// Takes one turn, records the draws that it completes, and masks the chains that have made all of theirs.
+    #[inline(always)]
+    fn advance<S: Simd>(
+        &self,
+        env: Env<R, S, M::Settings>,
+        group: &mut Group<M, R, S>,
+        prior: Reals<R, S>,
+        likelihood: Reals<R, S>,
+        records: &mut [f64],
+    ) {
+        let before = *M::chain(&mut group.state).draws;
+        M::advance(&mut group.state, env, group.running, prior, likelihood);
+        let shared = M::chain(&mut group.state);
+        let (width, Job { first_draw, draws, .. }) = (self.chains.dimension + 1, self.job);
+        for lane in set_bits((!shared.draws.simd_eq(before)).to_bitmask()) {
+            let draw = (R::narrow(before[lane]) - first_draw) as usize;
+            let record = &mut records[(lane * draws as usize + draw) * width..][..width];
+            record.iter_mut().zip(&*shared.position).for_each(|(value, element)| *value = element[lane].to_f64());
+            record[width - 1] = shared.log_likelihood[lane].to_f64();
+        }
+        group.running &= !shared.draws.simd_eq(env.lanes.word(first_draw + draws));
+    }
+}
+
+/// Hands a group's candidates to the density.
+#[inline(always)]
+fn offer<M: Machine, R: Real, S: Simd>(group: &mut Group<M, R, S>, slot: usize, workspace: &mut Workspace<R, S>) {
+    for (coordinate, &x) in workspace.point(slot).zip(M::chain(&mut group.state).candidate) {
+        *coordinate = x;
+    }
+}

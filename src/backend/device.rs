@@ -1,0 +1,160 @@
+//! Where a run happens, and in which precision.
+
+use super::gpu::Gpu;
+use crate::error::ensure;
+use crate::{Error, Model, Result};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The floating-point type that samplers and densities use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Precision {
+    /// f64 on the CPU. On a GPU f32, moving to f64 on the CPU if that proves too coarse.
+    #[default]
+    Auto,
+    /// f32. A run for which it is too coarse is not trusted.
+    F32,
+    /// f64, on the CPU only.
+    F64,
+}
+
+/// Which backend a device belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceKind {
+    /// SIMD code on all cores.
+    Cpu,
+    /// A wgpu adapter.
+    Gpu,
+}
+
+/// A description of a device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its backend.
+    pub kind: DeviceKind,
+    /// Its name, with the graphics API or the instruction set.
+    pub name: String,
+    /// Whether it is a driver that imitates a GPU on the CPU.
+    pub software: bool,
+}
+
+/// An open device. Clones share it, and it serves any number of runs.
+///
+/// The CPU's threads are those of the current rayon pool.
+#[derive(Clone)]
+pub struct Device {
+    pub(super) gpu: Option<Arc<Gpu>>,
+    pub(super) team: Option<usize>,
+    precision: Precision,
+    /// Whether a run may take the CPU where a GPU cannot do the job.
+    is_automatic: bool,
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.info().fmt(formatter)
+    }
+}
+
+impl Device {
+    /// The CPU. It needs no driver.
+    pub fn cpu() -> Self {
+        Self { gpu: None, team: None, precision: Precision::Auto, is_automatic: false }
+    }
+
+    /// The best real GPU, or the CPU if there is none. It never takes a software driver.
+    pub fn auto() -> Result<Self> {
+        let gpu = Gpu::adapters()
+            .into_iter()
+            .filter(|adapter| !Gpu::describe(adapter).software)
+            .find_map(|adapter| Gpu::open(&adapter).ok());
+        Ok(Self { gpu: gpu.map(Arc::new), is_automatic: true, ..Self::cpu() })
+    }
+
+    /// The best GPU, or a software driver if there is nothing better.
+    pub fn gpu() -> Result<Self> {
+        Self::gpu_at(0)
+    }
+
+    /// The GPU at this place in [`Self::list`].
+    pub fn gpu_at(index: usize) -> Result<Self> {
+        let adapters = Gpu::adapters();
+        let missing = || {
+            let wanted =
+                if adapters.is_empty() { "no GPU was found".into() } else { format!("there is no GPU number {index}") };
+            Error::Input(format!("{wanted}; {}", available()))
+        };
+        Ok(Self { gpu: Some(Arc::new(Gpu::open(adapters.get(index).ok_or_else(missing)?)?)), ..Self::cpu() })
+    }
+
+    /// The GPUs, best first, and then the CPU.
+    pub fn list() -> Vec<DeviceInfo> {
+        Gpu::adapters().iter().map(Gpu::describe).chain([Self::cpu().info()]).collect()
+    }
+
+    /// Chooses the precision. For f64 an automatic device becomes the CPU, and a chosen GPU is refused.
+    pub fn precision(mut self, precision: Precision) -> Result<Self> {
+        if precision == Precision::F64 {
+            ensure!(
+                self.gpu.is_none() || self.is_automatic,
+                "GPUs compute in f32 only, and f64 needs the CPU; {}",
+                available()
+            );
+            self.gpu = None;
+        }
+        Ok(Self { precision, ..self })
+    }
+
+    /// Fixes how many GPU lanes share a chain: 1, 32, 64, 128 or 256. Otherwise each run chooses.
+    pub fn team(self, lanes: usize) -> Result<Self> {
+        ensure!([1, 32, 64, 128, 256].contains(&lanes), "a team has 1, 32, 64, 128 or 256 lanes, not {lanes}");
+        Ok(Self { team: Some(lanes), ..self })
+    }
+
+    /// What this device is.
+    pub fn info(&self) -> DeviceInfo {
+        match &self.gpu {
+            Some(gpu) => gpu.info.clone(),
+            None => {
+                let level = format!("{:?}", fearless_simd::Level::new());
+                let instructions = level.split('(').next().unwrap_or_default();
+                DeviceInfo {
+                    kind: DeviceKind::Cpu,
+                    name: format!("CPU ({instructions}, {} threads)", rayon::current_num_threads()),
+                    software: false,
+                }
+            }
+        }
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        self.gpu.is_some() || self.precision == Precision::F32
+    }
+
+    pub(crate) fn may_change_precision(&self) -> bool {
+        self.precision == Precision::Auto
+    }
+
+    /// This device, or the CPU in its place if only that can run the model.
+    pub(crate) fn for_model(&self, model: &Model) -> Result<Self> {
+        if model.likelihood.closure.is_none() {
+            return Ok(self.clone());
+        }
+        ensure!(
+            self.gpu.is_none() || self.is_automatic,
+            "a likelihood given as a Rust function runs on the CPU only; use `Device::cpu()`"
+        );
+        Ok(Self { gpu: None, ..self.clone() })
+    }
+}
+
+fn available() -> String {
+    let name = |(index, info): (usize, DeviceInfo)| match info.kind {
+        DeviceKind::Gpu => format!("{index} ({})", info.name),
+        DeviceKind::Cpu => "cpu".into(),
+    };
+    format!("the devices are: {}", Device::list().into_iter().enumerate().map(name).collect::<Vec<_>>().join(", "))
+}

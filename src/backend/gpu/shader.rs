@@ -1,0 +1,113 @@
+//! Chooses how lanes share a chain, and assembles the kernel's text.
+
+use crate::Model;
+use crate::backend::machine::{Machine, Variable};
+use crate::graph::{Density, Layout};
+
+/// Lanes in a workgroup of solo chains.
+const SOLO_WORKGROUP: usize = 64;
+/// Longer vectors would not stay in one lane's registers.
+const SOLO_DIMENSION: usize = 64;
+/// This many lanes keep a large GPU busy.
+const BUSY_LANES: usize = 32_768;
+/// With fewer operations in a density, a team's barriers cost more than sharing saves.
+const TEAM_WORK: usize = 2_000;
+/// Workgroup memory that every device has, less what shaders/gpu/team.wgsl takes.
+const SHARED_WORDS: usize = 4096 - 272;
+/// lavapipe silently stops looping after 65,535 iterations of one lane, all loops together.
+const SOFTWARE_ITERATIONS: usize = 60_000;
+
+pub(super) struct Shader {
+    pub source: String,
+    pub data: Vec<u32>,
+    pub team: usize,
+    pub workgroup: usize,
+    /// Words of `memory` for one chain: its machine's variables, and its density's long arrays.
+    pub saved_words: usize,
+    pub scratch_words: usize,
+    /// Operations in one turn of one chain.
+    pub work: usize,
+    pub max_turns: u32,
+}
+
+fn choose_team(dimension: usize, chains: usize, (work, longest): (usize, usize), is_software: bool) -> usize {
+    let fewest = if dimension > SOLO_DIMENSION { dimension.div_ceil(8).max(32) } else { 1 };
+    let wanted = if is_software {
+        // Here a team is never faster, but it makes each lane's loops shorter.
+        if longest > SOFTWARE_ITERATIONS / 16 || work > 2 * SOFTWARE_ITERATIONS { 256 } else { 1 }
+    } else if chains < BUSY_LANES && work >= TEAM_WORK && longest >= 32 {
+        (BUSY_LANES / chains).min(longest / 4).max(32)
+    } else {
+        1
+    };
+    wanted.max(fewest).next_power_of_two().min(256)
+}
+
+impl Shader {
+    pub fn new<M: Machine>(model: &Model, chains: usize, team: Option<usize>, is_software: bool) -> Self {
+        let (dimension, outputs) =
+            (model.dimension, [("prior", model.prior), ("likelihood", model.likelihood.varying)]);
+        let size = model.graph.work(&outputs.map(|output| output.1));
+        let team = team.unwrap_or_else(|| choose_team(dimension, chains, size, is_software));
+        let density = Density::new(&model.graph, &outputs, Layout { dimension, team, shared_words: SHARED_WORDS });
+        let (elements, workgroup) = (dimension.div_ceil(team), if team == 1 { SOLO_WORKGROUP } else { team });
+        let (storage, lane_words) = storage::<M>(elements);
+        let source = [
+            &*format!(
+                "const DIMENSION = {dimension}u;\nconst TEAM = {team}u;\nconst WORKGROUP = {workgroup}u;\nconst N = {elements}u;
+const SCRATCH_WORDS = {}u;\nconst COUNTS = {}u;\nalias Real = f32;\nalias Vector = array<f32, N>;\n",
+                density.scratch_words,
+                M::COUNTS.len()
+            ),
+            if team == 1 { include_str!("../../../shaders/gpu/solo.wgsl") } else { include_str!("../../../shaders/gpu/team.wgsl") },
+            include_str!("../../../shaders/gpu/math.wgsl"),
+            &density.source,
+            M::SOURCE,
+            &storage,
+            include_str!("../../../shaders/gpu/kernel.wgsl"),
+        ]
+        .concat();
+
+        // A machine's turn has a dozen loops over a vector at most, and some short ones.
+        let per_turn = density.iterations.saturating_add(12 * (elements + 1) + dimension + 50);
+        let software_turns = SOFTWARE_ITERATIONS.saturating_sub(3 * lane_words) / per_turn;
+        Self {
+            source,
+            data: density.data,
+            team,
+            workgroup,
+            saved_words: lane_words * team,
+            scratch_words: density.scratch_words,
+            work: size.0,
+            max_turns: if is_software { software_turns.max(1) as u32 } else { 1 << 20 },
+        }
+    }
+}
+
+/// WGSL that keeps a machine's variables between dispatches, and the words that one lane needs.
+fn storage<M: Machine>(elements: usize) -> (String, usize) {
+    let (mut save, mut restore, mut words) = (String::new(), String::new(), 0);
+    for &(name, kind) in M::VARIABLES {
+        let (each, index, offset) =
+            if kind == Variable::Vector { ("for (var k = 0u; k < N; k++) ", "[k]", " + k") } else { ("", "", "") };
+        let word = format!("memory[({words}u{offset}) * control.chains * TEAM + thread]");
+        let (to_word, from_word) = match kind {
+            Variable::Word => ("u32", "u32"),
+            Variable::Truth => ("u32", "bool"),
+            Variable::Real | Variable::Vector => ("bitcast<u32>", "bitcast<f32>"),
+        };
+        save += &format!("{each}{{ {word} = {to_word}({name}{index}); }}\n");
+        restore += &format!("{each}{{ {name}{index} = {from_word}({word}); }}\n");
+        words += if kind == Variable::Vector { elements } else { 1 };
+    }
+    let counts: String = (0..)
+        .zip(M::COUNTS)
+        .map(|(i, name)| format!("add_count(MACHINE_COUNTS + {}u, count_{name});\n", 2 * i))
+        .collect();
+    (
+        format!(
+            "fn save(thread: u32) {{\n{save}}}\nfn restore(thread: u32) {{\n{restore}}}\nfn add_counts() {{\n{counts}}}\n"
+        ),
+        words,
+    )
+}

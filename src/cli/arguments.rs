@@ -1,0 +1,177 @@
+//! Every command and option, with its help.
+
+use clap::{Args, Parser, ValueEnum};
+use manychain::{Interval, Precision, Sampler};
+use std::path::PathBuf;
+
+/// Bayesian sampling with thousands of chains or live points at once, on any GPU or CPU.
+#[derive(Parser)]
+#[command(name = "manychain", version, max_term_width = 110, after_help = "Try: manychain nested line")]
+pub enum Command {
+    /// Find the evidence and the posterior by nested sampling
+    #[command(allow_negative_numbers = true, after_help = "Example: manychain nested line --live 4096 --out runs/line")]
+    Nested(NestedArguments),
+    /// Draw from the posterior with many chains
+    #[command(allow_negative_numbers = true, after_help = "Example: manychain sample eight_schools --out runs/schools")]
+    Sample(SampleArguments),
+    /// Load a model and its data, and try it at draws from its prior
+    #[command(after_help = "Example: manychain check fit.model --data points.csv")]
+    Check {
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Show the results of a saved run
+    Summary {
+        /// The folder that --out named
+        run: PathBuf,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the devices
+    Devices {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the built-in models, or print one
+    Models {
+        /// The model to print
+        name: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct NestedArguments {
+    /// Live points. The error of ln Z falls as the root of their number [default: 2048, or 32 per dimension if more]
+    #[arg(long, value_name = "N")]
+    pub live: Option<usize>,
+    /// Points to delete and replace at a time [default: half]
+    #[arg(long, value_name = "K")]
+    pub delete: Option<usize>,
+    /// Fix the slice steps per replacement [default: from max(5, 3d), growing when the checks ask]
+    #[arg(long, value_name = "S")]
+    pub steps: Option<usize>,
+    /// Stop when the live points hold less than this share of the evidence [default: 0.0498, which is e^-3]
+    #[arg(long, value_name = "SHARE")]
+    pub stop: Option<f64>,
+    /// Go on at least until ln X = -DEPTH, to reach a spike that the stopping rule cannot see
+    #[arg(long)]
+    pub depth: Option<f64>,
+    #[command(flatten)]
+    pub common: Common,
+    /// Save the run in this new or empty folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SampleArguments {
+    /// How chains move
+    #[arg(long, value_enum, default_value_t, value_name = "NAME")]
+    pub sampler: Sampler,
+    /// Chains [default: 64 on the CPU, 1024 on a GPU]
+    #[arg(long, value_name = "N")]
+    pub chains: Option<usize>,
+    /// Discarded draws per chain [default: 250]
+    #[arg(long, value_name = "N")]
+    pub warmup: Option<usize>,
+    /// Draws per chain [default: 500, or 250 from 1024 chains; without --warmup, doubled until the chains converge]
+    #[arg(long, value_name = "N")]
+    pub draws: Option<usize>,
+    /// Slice steps per draw [default: one per dimension]
+    #[arg(long, value_name = "S")]
+    pub steps: Option<usize>,
+    /// How a slice step finds its bracket
+    #[arg(long, value_enum, default_value_t)]
+    pub interval: Interval,
+    /// The first bracket's width [default: 4 standard deviations, or 1 without preconditioning]
+    #[arg(long)]
+    pub width: Option<f64>,
+    /// How often one step may grow its bracket [default: 64 steps out, or 10 doublings]
+    #[arg(long, value_name = "N")]
+    pub max_expansions: Option<u32>,
+    /// Where the scales come from
+    #[arg(long, value_enum, default_value = "warmup")]
+    pub precondition: Scales,
+    /// Take the scales from the parameters' covariance: a .npy file, or JSON with the key "covariance"
+    #[arg(long, value_name = "FILE", conflicts_with = "precondition")]
+    pub covariance: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
+    /// Save the run in this new or empty folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Scales {
+    /// Every direction has length 1
+    None,
+    /// The covariance of all the chains during the warm-up
+    Warmup,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// A model file, or the name of a built-in model
+    pub model: PathBuf,
+    /// A table, JSON or .npy file for the `data` statements without `from`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub data: Vec<PathBuf>,
+    /// Override a `const`; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, Vec<f64>)>,
+    /// Replace a parameter's prior with a value, or a vector such as [1, 2]; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub fix: Vec<(String, Vec<f64>)>,
+    /// Make the run repeatable on one device [default: chosen at random, and recorded]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// auto, cpu, gpu, or a number from `manychain devices`
+    #[arg(long, default_value = "auto", value_parser = device)]
+    pub device: DeviceChoice,
+    /// The floating-point type
+    #[arg(long, value_enum, default_value_t)]
+    pub precision: Precision,
+    /// CPU threads [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DeviceChoice {
+    Auto,
+    Cpu,
+    Gpu,
+    Index(usize),
+}
+
+fn device(text: &str) -> Result<DeviceChoice, String> {
+    Ok(match text {
+        "auto" => DeviceChoice::Auto,
+        "cpu" => DeviceChoice::Cpu,
+        "gpu" => DeviceChoice::Gpu,
+        _ => DeviceChoice::Index(
+            text.parse().map_err(|_| "the choices are auto, cpu, gpu, and the numbers from `manychain devices`")?,
+        ),
+    })
+}
+
+fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    // Without brackets, "0,5" could be one number or two.
+    let items = value
+        .trim()
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+        .map_or(vec![value], |inside| inside.split(',').collect());
+    let values = items.iter().map(|item| item.trim().parse()).collect::<Result<_, _>>();
+    Ok((
+        name.trim().to_owned(),
+        values.map_err(|_| "the value must be a number such as 0.5, or a vector such as [1, 2]")?,
+    ))
+}

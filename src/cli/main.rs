@@ -1,0 +1,28 @@
+//! The `manychain` command: arguments in, text out.
+
+mod arguments;
+mod commands;
+mod progress;
+mod report;
+
+use clap::Parser;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let (text, failure) =
+        commands::run(arguments::Command::parse()).unwrap_or_else(|error| (String::new(), Some(error)));
+    let mut status = ExitCode::SUCCESS;
+    // A reader that closed the pipe has all that it wanted.
+    if let Some(error) =
+        std::io::stdout().write_all(text.as_bytes()).err().filter(|error| error.kind() != ErrorKind::BrokenPipe)
+    {
+        report::tell("error", format!("cannot write the result: {error}"));
+        status = ExitCode::FAILURE;
+    }
+    if let Some(error) = failure {
+        report::tell("error", &error);
+        status = ExitCode::from(if error.is_bad_input() { 2 } else { 1 });
+    }
+    status
+}

@@ -1,0 +1,161 @@
+//! Results as text for a terminal.
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::HumanCount;
+use manychain::summary::{Marginal, RhatKind};
+use manychain::{BUILT_IN_MODELS, DeviceInfo, DeviceKind, Model, PriorCheck, Summary};
+use std::fmt::Display;
+use std::io::Write;
+
+/// A longer table shows only the first and the last few elements of each long vector.
+const MAX_ROWS: usize = 40;
+const FOLDED_ENDS: usize = 4;
+
+/// Writes to standard error, which may be closed.
+pub fn tell(kind: &str, message: impl Display) {
+    _ = writeln!(std::io::stderr(), "{kind}: {}", printable(&message.to_string()));
+}
+
+/// Keeps a label's control characters from steering the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// Columns from `numbers_from` on are aligned to the right.
+fn table(rows: impl IntoIterator<Item = Vec<String>>, numbers_from: usize) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index >= numbers_from { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    printable(&table.trim_fmt()) + "\n"
+}
+
+/// A value with as many digits as `unit` needs to show two.
+fn rounded(value: Option<f64>, unit: f64) -> String {
+    let Some(value) = value else { return "-".into() };
+    if !unit.is_normal() {
+        return format!("{value:?}");
+    }
+    let (last, size) = (unit.log10().floor() - 1.0, value.abs().max(unit).log10().floor());
+    if (-4.0..15.0).contains(&size) && last < 5.0 {
+        format!("{value:.0$}", (-last).clamp(0.0, 17.0) as usize)
+    } else {
+        format!("{value:.0$e}", (size - last).clamp(0.0, 16.0) as usize)
+    }
+}
+
+fn row(name: &str, marginal: &Marginal) -> Vec<String> {
+    let Marginal { mean, sd, mcse, ess, ess_tail, rhat, q05, q50, q95, .. } = *marginal;
+    let unit = sd.unwrap_or(0.0) / 10.0;
+    let whole = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.0}"));
+    let mut cells = vec![name.to_owned()];
+    cells.extend([mean, sd, q05, q50, q95].map(|value| rounded(value, unit)));
+    cells.extend([rounded(mcse, mcse.unwrap_or(0.0)), whole(ess)]);
+    if marginal.rhat_kind.is_some() {
+        cells.extend([whole(ess_tail), rhat.map_or("-".into(), |rhat| format!("{rhat:.3}"))]);
+    }
+    cells
+}
+
+fn parameters(summary: &Summary) -> String {
+    let mut heading = vec!["", "mean", "sd", "5%", "50%", "95%", "mcse", "ess"];
+    heading.extend(
+        summary
+            .rhat_kind
+            .iter()
+            .flat_map(|kind| ["tail ess", if *kind == RhatKind::Nested { "nested rhat" } else { "rhat" }]),
+    );
+    let mut rows = vec![heading.into_iter().map(String::from).collect()];
+    let all: Vec<_> = summary.parameters.iter().collect();
+    for elements in all.chunk_by(|a, b| a.0.split('[').next() == b.0.split('[').next()) {
+        let hidden = if all.len() > MAX_ROWS && elements.len() > 3 * FOLDED_ENDS {
+            FOLDED_ENDS..elements.len() - FOLDED_ENDS
+        } else {
+            0..0
+        };
+        for (index, (name, marginal)) in elements.iter().enumerate() {
+            if !hidden.contains(&index) {
+                rows.push(row(name, marginal));
+            } else if index == hidden.start {
+                rows.push(vec![format!("({} more in --json)", hidden.len())]);
+            }
+        }
+    }
+    table(rows, 1)
+}
+
+pub fn summary(summary: &Summary) -> String {
+    let Summary { model, sampler, device, precision, seed, slices, seconds, .. } = summary;
+    let mut text = printable(&format!("{model}: {sampler} sampling on {} in {precision}, seed {seed}\n", device.name));
+    if let Some(run) = &summary.nested {
+        let steps = if run.steps[0] == run.steps[1] {
+            run.steps[0].to_string()
+        } else {
+            format!("{} to {}", run.steps[0], run.steps[1])
+        };
+        text += &format!(
+            "{} live points, {} replaced at a time by {steps} slice steps, down to ln X = {:.1}\n",
+            run.live, run.delete, -run.depth
+        );
+    }
+    if let Some(run) = &summary.mcmc {
+        let [expansions, shrinks] =
+            [slices.expansions, slices.shrinks].map(|count| count as f64 / slices.slice_steps as f64);
+        text += &format!("{} chains of {} draws after {} of warm-up; ", run.chains, run.draws, run.warmup);
+        text += &format!("{expansions:.2} expansions and {shrinks:.2} shrinks per slice step\n");
+    }
+    text += &format!("{} evaluations; {:.2} s\n\n", HumanCount(summary.evaluations), seconds.total);
+    if let (Some(evidence), Some(run)) = (summary.log_evidence, &summary.nested) {
+        text += &format!("ln Z = {evidence}    (information {:.2} nats)\n\n", run.information.max(0.0));
+    }
+    text += &parameters(summary);
+    text + match (summary.trusted, summary.warnings.len()) {
+        (true, 0) => "\nTrusted: every check passed.\n",
+        (true, _) => "\nTrusted, but read the warnings.\n",
+        (false, _) => "\nNOT TRUSTED: the warnings say why, and what to change.\n",
+    }
+}
+
+pub fn check(model: &Model, check: &PriorCheck) -> String {
+    let describe = |variable: &manychain::Variable| {
+        let shape: Vec<String> = variable.shape.iter().map(usize::to_string).collect();
+        let shape = if shape.is_empty() { "scalar".into() } else { shape.join(" × ") };
+        let [low, high] = variable.bounds;
+        let bounds =
+            if low.is_finite() || high.is_finite() { format!("in ({low:?}, {high:?})") } else { String::new() };
+        vec![variable.name.clone(), if variable.derived { "derived" } else { "parameter" }.into(), shape, bounds]
+    };
+    let PriorCheck { draws, excluded, nans, log_likelihood, .. } = check;
+    let range = log_likelihood.map_or(String::new(), |values| {
+        let [low, median, high] = values.map(|value| rounded(Some(value), value.abs() / 100.0));
+        format!("ln L runs from {low} to {high}, with median {median}; ")
+    });
+    format!(
+        "{}: the model loads, and has {} dimensions\n\n{}\nAt {draws} prior draws {range}{excluded} have L = 0 and {nans} are NaN.\n",
+        model.name(),
+        model.dimension(),
+        table(model.variables().map(describe), usize::MAX)
+    )
+}
+
+pub fn devices(devices: &[DeviceInfo]) -> String {
+    let automatic = devices.iter().position(|device| !device.software);
+    let row = |(index, device): (usize, &DeviceInfo)| {
+        let choice = if device.kind == DeviceKind::Cpu { "cpu".into() } else { index.to_string() };
+        let remark = if Some(index) == automatic {
+            "the default"
+        } else if device.software {
+            "software, for tests"
+        } else {
+            ""
+        };
+        vec![choice, device.name.clone(), remark.into()]
+    };
+    table(devices.iter().enumerate().map(row), usize::MAX)
+}
+
+pub fn models() -> String {
+    table(BUILT_IN_MODELS.iter().map(|model| vec![model.name.into(), model.description().into()]), usize::MAX)
+}

@@ -1,0 +1,362 @@
+//! Builds graphs with ordinary arithmetic. Equal nodes are shared, and constants fold in f64.
+
+use super::{Binary, Graph, Id, Index, Node, Op, Reduction, ScanId, Unary, evaluate, simplify};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::{Add, Div, Mul, Neg, Range, Sub};
+use std::sync::Arc;
+
+/// Longer constants are not compared with earlier ones.
+const SHARED_CONSTANT_LEN: usize = 64;
+
+#[derive(Default)]
+pub struct Builder {
+    graph: RefCell<Graph>,
+    known_ops: RefCell<HashMap<(Op, usize), Id>>,
+    known_constants: RefCell<HashMap<Vec<u64>, Id>>,
+    scans: Cell<u32>,
+    constant_elements: Cell<usize>,
+}
+
+/// A node of a graph that is being built.
+#[derive(Clone, Copy)]
+pub struct Expr<'g> {
+    pub builder: &'g Builder,
+    pub id: Id,
+}
+
+impl Builder {
+    pub fn finish(self) -> Graph {
+        self.graph.into_inner()
+    }
+
+    /// How many nodes there are, and how many numbers the constants hold.
+    pub fn size(&self) -> (usize, usize) {
+        (self.graph.borrow().nodes.len(), self.constant_elements.get())
+    }
+
+    pub fn constant(&self, values: impl Into<Arc<[f64]>>) -> Expr<'_> {
+        let values: Arc<[f64]> = values.into();
+        let key = (values.len() <= SHARED_CONSTANT_LEN).then(|| values.iter().map(|x| x.to_bits()).collect::<Vec<_>>());
+        if let Some(&id) = key.as_ref().and_then(|key| self.known_constants.borrow().get(key).copied()).as_ref() {
+            return self.expr(id);
+        }
+        self.constant_elements.set(self.constant_elements.get() + values.len());
+        let node =
+            Node { op: Op::Constant, len: values.len(), values: Some(values), depends_on_point: false, scans: vec![] };
+        let added = self.push(node);
+        self.known_constants.borrow_mut().extend(key.map(|key| (key, added.id)));
+        added
+    }
+
+    pub fn number(&self, value: f64) -> Expr<'_> {
+        self.constant([value])
+    }
+
+    pub(super) fn indices(&self, indices: impl IntoIterator<Item = usize>) -> Id {
+        self.constant(indices.into_iter().map(|index| index as f64).collect::<Vec<_>>()).id
+    }
+
+    /// The sampler's coordinates in `range`.
+    pub fn coordinates(&self, range: Range<usize>) -> Expr<'_> {
+        // The point's length is not known while parameters are still being declared.
+        self.intern(Op::Point, usize::MAX).slice(range.start, 1, range.len())
+    }
+
+    pub fn concat<'g>(&'g self, parts: &[Expr<'g>]) -> Expr<'g> {
+        let parts: Vec<_> = parts.iter().filter(|part| part.len() > 0).collect();
+        match parts[..] {
+            [&only] => only,
+            _ => self
+                .add(Op::Concat(parts.iter().map(|part| part.id).collect()), parts.iter().map(|part| part.len()).sum()),
+        }
+    }
+
+    /// Opens a scan. Build its body from [`Scan::step`] and [`Scan::carry`], then close it.
+    pub fn scan(&self, steps: usize) -> Scan<'_> {
+        self.scans.set(self.scans.get() + 1);
+        Scan { builder: self, id: ScanId(self.scans.get()), steps }
+    }
+
+    pub(super) fn expr(&self, id: Id) -> Expr<'_> {
+        Expr { builder: self, id }
+    }
+
+    fn push(&self, node: Node) -> Expr<'_> {
+        let nodes = &mut self.graph.borrow_mut().nodes;
+        nodes.push(node);
+        self.expr(Id(nodes.len() as u32 - 1))
+    }
+
+    /// Adds a node in its simplest form.
+    pub(super) fn add(&self, op: Op, len: usize) -> Expr<'_> {
+        let key = (op, len);
+        if let Some(&id) = self.known_ops.borrow().get(&key) {
+            return self.expr(id);
+        }
+        let op = &key.0;
+        let simplest = self.fold(op, len).or_else(|| simplify::rewrite(self, op, len));
+        let simplest = simplest.unwrap_or_else(|| self.intern(op.clone(), len));
+        self.known_ops.borrow_mut().insert(key, simplest.id);
+        simplest
+    }
+
+    /// Adds a node as it stands.
+    pub(super) fn intern(&self, op: Op, len: usize) -> Expr<'_> {
+        if let Some(&id) = self.known_ops.borrow().get(&(op.clone(), len)) {
+            return self.expr(id);
+        }
+        let (mut scans, mut depends_on_point) = (Vec::new(), op == Op::Point);
+        for input in op.inputs() {
+            let graph = self.graph.borrow();
+            scans.extend(&graph.node(input).scans);
+            depends_on_point |= graph.node(input).depends_on_point;
+        }
+        match op {
+            Op::Step { scan, .. } | Op::Carry(scan) | Op::Gather { index: Index::Stepped { scan, .. }, .. } => {
+                scans.push(scan)
+            }
+            Op::Scan { scan, .. } => scans.retain(|&open| open != scan),
+            _ => {}
+        }
+        scans.sort();
+        scans.dedup();
+        let closed = scans.is_empty() && !depends_on_point;
+        let mut added = self.push(Node { op: op.clone(), len, values: None, depends_on_point, scans });
+        if closed {
+            let values = self.graph.borrow().evaluate(&[added.id], &[]).remove(0);
+            added = self.constant(values);
+        }
+        self.known_ops.borrow_mut().insert((op, len), added.id);
+        added
+    }
+
+    /// Computes a node whose inputs are constants, or constants for each step of one scan.
+    fn fold(&self, op: &Op, len: usize) -> Option<Expr<'_>> {
+        if len == 0 {
+            return Some(self.constant([]));
+        }
+        let graph = self.graph.borrow();
+        let mut stepped = None;
+        match *op {
+            Op::Carry(_) | Op::Step { .. } | Op::Scan { .. } | Op::Gather { index: Index::Stepped { .. }, .. } => {
+                return None;
+            }
+            _ => {}
+        }
+        for input in op.inputs() {
+            match *graph.op(input) {
+                Op::Constant => {}
+                Op::Step { scan, table } if len == 1 && !op.elementwise_inputs().is_empty() => {
+                    if stepped.replace((scan, graph.len(table))).is_some_and(|(other, _)| other != scan) {
+                        return None;
+                    }
+                }
+                _ => return None,
+            }
+        }
+        let input = |id| match *graph.op(id) {
+            Op::Step { table, .. } => graph.table(table),
+            _ => graph.table(id),
+        };
+        let values = evaluate::apply(op, stepped.map_or(len, |(_, steps)| steps), input, |_| 0);
+        drop(graph);
+        let table = self.constant(values);
+        Some(stepped.map_or(table, |(scan, _)| self.intern(Op::Step { scan, table: table.id }, 1)))
+    }
+}
+
+/// A scan whose body is being built.
+#[derive(Clone, Copy)]
+pub struct Scan<'g> {
+    builder: &'g Builder,
+    id: ScanId,
+    steps: usize,
+}
+
+impl<'g> Scan<'g> {
+    /// The scalar that is `value(step)` at each step.
+    pub fn step(self, value: impl Fn(usize) -> f64) -> Expr<'g> {
+        let table = self.builder.constant((0..self.steps).map(value).collect::<Vec<_>>()).id;
+        self.builder.add(Op::Step { scan: self.id, table }, 1)
+    }
+
+    pub fn carry(self, len: usize) -> Expr<'g> {
+        self.builder.add(Op::Carry(self.id), len)
+    }
+
+    /// The state after the last step.
+    pub fn last(self, first: Expr<'g>, next: Expr<'g>) -> Expr<'g> {
+        self.close(first, next, false)
+    }
+
+    /// The state after each step, one after another.
+    pub fn all(self, first: Expr<'g>, next: Expr<'g>) -> Expr<'g> {
+        self.close(first, next, true)
+    }
+
+    fn close(self, first: Expr<'g>, next: Expr<'g>, keep_all: bool) -> Expr<'g> {
+        let (len, steps) = (next.len(), self.steps);
+        let (first, carry) = (first.repeat_to(len).id, self.carry(len).id);
+        let op = Op::Scan { scan: self.id, steps, first, carry, next: next.id, keep_all };
+        self.builder.add(op, if keep_all { len * steps } else { len })
+    }
+}
+
+/// An operand: a node, or a plain number.
+pub trait Operand<'g>: Copy {
+    fn into_expr(self, builder: &'g Builder) -> Expr<'g>;
+}
+
+impl<'g> Operand<'g> for Expr<'g> {
+    fn into_expr(self, _: &'g Builder) -> Self {
+        self
+    }
+}
+
+impl<'g> Operand<'g> for f64 {
+    fn into_expr(self, builder: &'g Builder) -> Expr<'g> {
+        builder.number(self)
+    }
+}
+
+fn common_len(operands: &[Expr]) -> usize {
+    operands.iter().map(|operand| operand.len()).find(|&len| len != 1).unwrap_or(1)
+}
+
+macro_rules! methods {
+    (unary $($name:ident $op:ident),*) => {$(
+        pub fn $name(self) -> Self {
+            self.builder.add(Op::Unary(Unary::$op, self.id), self.len())
+        }
+    )*};
+    (binary $($name:ident $op:ident),*) => {$(
+        pub fn $name(self, other: impl Operand<'g>) -> Self {
+            self.binary(Binary::$op, other)
+        }
+    )*};
+}
+
+impl<'g> Expr<'g> {
+    methods!(unary abs Abs, cos Cos, erf Erf, erfc Erfc, exp Exp, expm1 Expm1, floor Floor, lgamma Lgamma, log Log,
+        log1p Log1p, reciprocal Reciprocal, sin Sin, softplus Softplus, sqrt Sqrt, square Square);
+    methods!(binary atan2 Atan2, equals Equal, below Less, at_most LessEqual, max Max, min Min, and Min, or Max);
+
+    pub fn len(self) -> usize {
+        self.builder.graph.borrow().len(self.id)
+    }
+
+    pub(super) fn op(self) -> Op {
+        self.builder.graph.borrow().op(self.id).clone()
+    }
+
+    pub fn values(self) -> Option<Arc<[f64]>> {
+        self.builder.graph.borrow().node(self.id).values.clone()
+    }
+
+    /// The value of a constant whose elements are all alike.
+    pub fn number(self) -> Option<f64> {
+        let values = self.values()?;
+        values.first().copied().filter(|&first| values.iter().all(|&x| x == first))
+    }
+
+    /// The values of a scalar that is a constant at each step of a scan.
+    pub fn step_values(self) -> Option<Arc<[f64]>> {
+        let Op::Step { table, .. } = self.op() else { return None };
+        self.builder.expr(table).values()
+    }
+
+    pub(super) fn binary(self, op: Binary, other: impl Operand<'g>) -> Self {
+        let other = other.into_expr(self.builder);
+        self.builder.add(Op::Binary(op, self.id, other.id), common_len(&[self, other]))
+    }
+
+    pub fn above(self, other: impl Operand<'g>) -> Self {
+        other.into_expr(self.builder).below(self)
+    }
+
+    pub fn at_least(self, other: impl Operand<'g>) -> Self {
+        other.into_expr(self.builder).at_most(self)
+    }
+
+    pub fn is_false(self) -> Self {
+        self.equals(0.0)
+    }
+
+    /// `yes` where this is not 0, else `no`. The one not chosen has no effect, even if it is NaN.
+    pub fn select(self, yes: impl Operand<'g>, no: impl Operand<'g>) -> Self {
+        let (yes, no) = (yes.into_expr(self.builder), no.into_expr(self.builder));
+        self.builder.add(Op::Select { condition: self.id, yes: yes.id, no: no.id }, common_len(&[self, yes, no]))
+    }
+
+    pub fn sum(self) -> Self {
+        self.builder.add(Op::Reduce(Reduction::Sum, self.id), 1)
+    }
+
+    pub fn largest(self) -> Self {
+        self.builder.add(Op::Reduce(Reduction::Max, self.id), 1)
+    }
+
+    pub(super) fn gather(self, index: Index, len: usize) -> Self {
+        self.builder.add(Op::Gather { from: self.id, index }, len)
+    }
+
+    pub fn slice(self, start: usize, stride: usize, len: usize) -> Self {
+        self.gather(Index::Strided { start, stride: if len == 1 { 1 } else { stride } }, len)
+    }
+
+    /// A slice whose start is a scalar with [`Self::step_values`].
+    pub fn stepped_slice(self, start: Self, stride: usize, len: usize) -> Self {
+        let Op::Step { scan, table } = start.op() else { unreachable!("the caller has seen the step values") };
+        self.gather(Index::Stepped { scan, starts: table, stride }, len)
+    }
+
+    pub fn pick(self, indices: &[usize]) -> Self {
+        let stride = if let [first, second, ..] = *indices { second.saturating_sub(first) } else { 1 };
+        if indices.windows(2).all(|pair| pair[1] == pair[0] + stride) {
+            return self.slice(indices.first().copied().unwrap_or(0), stride, indices.len());
+        }
+        self.gather(Index::Table(self.builder.indices(indices.iter().copied())), indices.len())
+    }
+
+    /// Repeats a scalar; leaves an array of that length alone.
+    pub fn repeat_to(self, len: usize) -> Self {
+        if self.len() == len { self } else { self.slice(0, 0, len) }
+    }
+
+    /// This `rows` by `inner` matrix times an `inner` by `columns` one.
+    pub fn product(self, right: Self, [rows, inner, columns]: [usize; 3]) -> Self {
+        self.builder.add(Op::Product { left: self.id, right: right.id, inner, columns }, rows * columns)
+    }
+
+    pub fn transpose(self, rows: usize, columns: usize) -> Self {
+        self.pick(&(0..rows * columns).map(|i| i % rows * columns + i / rows).collect::<Vec<_>>())
+    }
+}
+
+macro_rules! arithmetic {
+    ($($trait:ident $method:ident $op:ident),*) => {$(
+        impl<'g, T: Operand<'g>> $trait<T> for Expr<'g> {
+            type Output = Self;
+            fn $method(self, other: T) -> Self {
+                self.binary(Binary::$op, other)
+            }
+        }
+
+        impl<'g> $trait<Expr<'g>> for f64 {
+            type Output = Expr<'g>;
+            fn $method(self, other: Expr<'g>) -> Expr<'g> {
+                other.builder.number(self).binary(Binary::$op, other)
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide);
+
+impl Neg for Expr<'_> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        self * -1.0
+    }
+}

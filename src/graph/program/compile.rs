@@ -1,0 +1,272 @@
+//! Turns a plan into instructions, and gives each value its place.
+
+use super::{Action, Block, CHUNK, Instruction, Lookup, Numbers, Place, Program, ROW_BLOCK};
+use crate::graph::plan::{Loop, Plan, Sink, Stage, Write};
+use crate::graph::{Binary, Graph, Id, Index, Op, Reduction, ScanId, Unary};
+use crate::simd::Real;
+use std::collections::HashMap;
+
+struct Compiler<'a, R> {
+    graph: &'a Graph,
+    program: Program<R>,
+    /// The first row of each scalar and stored array.
+    homes: HashMap<Id, usize>,
+    numbers: HashMap<Id, usize>,
+    counters: HashMap<ScanId, usize>,
+    /// Where the current loop has put its arrays.
+    local: HashMap<Id, Place>,
+    free_chunks: Vec<usize>,
+}
+
+pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize) -> Program<R> {
+    let program = Program {
+        blocks: vec![],
+        numbers: vec![],
+        indices: vec![],
+        preset: vec![],
+        outputs: vec![],
+        counters: 0,
+        dimension,
+        rows: dimension,
+    };
+    let mut compiler = Compiler {
+        graph,
+        program,
+        homes: HashMap::new(),
+        numbers: HashMap::new(),
+        counters: HashMap::new(),
+        local: HashMap::new(),
+        free_chunks: vec![],
+    };
+    compiler.stages(&Plan::new(graph, outputs).stages);
+    for &output in outputs {
+        let home = compiler.home(output);
+        compiler.program.outputs.extend(home..home + graph.len(output));
+    }
+    compiler.program
+}
+
+impl<R: Real> Compiler<'_, R> {
+    fn reserve(&mut self, rows: usize) -> usize {
+        self.program.rows += rows;
+        self.program.rows - rows
+    }
+
+    fn home(&mut self, id: Id) -> usize {
+        if let Some(&home) = self.homes.get(&id) {
+            return home;
+        }
+        let home = match self.alias(id) {
+            Some(home) => home,
+            None if *self.graph.op(id) == Op::Point => 0,
+            None => self.reserve(self.graph.len(id)),
+        };
+        let values = self.graph.constant(id).unwrap_or_default();
+        self.program.preset.extend(values.iter().enumerate().map(|(i, &value)| (home + i, R::from_f64(value))));
+        self.homes.insert(id, home);
+        home
+    }
+
+    /// A contiguous slice of the point is read where it lies.
+    fn alias(&self, id: Id) -> Option<usize> {
+        match *self.graph.op(id) {
+            Op::Gather { from, index: Index::Strided { start, stride: 1 } } if *self.graph.op(from) == Op::Point => {
+                Some(start)
+            }
+            _ => None,
+        }
+    }
+
+    fn place(&mut self, id: Id) -> Place {
+        match self.local.get(&id) {
+            Some(&place) => place,
+            None if self.graph.len(id) == 1 => Place::scalar(self.home(id)),
+            None => Place::array(self.home(id)),
+        }
+    }
+
+    fn numbers(&mut self, id: Id) -> Numbers {
+        let (values, numbers) = (self.graph.table(id), &mut self.program.numbers);
+        let at = *self.numbers.entry(id).or_insert_with(|| {
+            numbers.extend(values.iter().map(|&value| R::from_f64(value)));
+            numbers.len() - values.len()
+        });
+        Numbers { at, stride: usize::from(values.len() > 1) }
+    }
+
+    fn indices(&mut self, id: Id) -> usize {
+        let at = self.program.indices.len();
+        self.program.indices.extend(self.graph.table(id).iter().map(|&index| index as u32));
+        at
+    }
+
+    fn push(&mut self, len: usize, instructions: Vec<Instruction>) {
+        match self.program.blocks.last_mut() {
+            Some(Block::Loop { len: 1, instructions: scalars }) if len == 1 => scalars.extend(instructions),
+            _ => self.program.blocks.push(Block::Loop { len, instructions }),
+        }
+    }
+
+    fn stages(&mut self, stages: &[Stage]) {
+        for stage in stages {
+            match stage {
+                Stage::Scalar(id) if self.alias(*id).is_some() => {}
+                Stage::Scalar(id) => {
+                    let instruction = Instruction { action: self.action(*id), into: self.place(*id) };
+                    self.push(1, vec![instruction]);
+                }
+                Stage::Loop(fused) => self.fused_loop(fused),
+                Stage::Repeat { scan, steps, body } => {
+                    let counter = self.program.counters;
+                    self.program.counters += 1;
+                    self.counters.insert(*scan, counter);
+                    self.program.blocks.push(Block::Begin { counter });
+                    let from = self.program.blocks.len();
+                    self.stages(body);
+                    self.program.blocks.push(Block::Again { counter, steps: *steps, from });
+                }
+            }
+        }
+    }
+
+    fn fused_loop(&mut self, Loop { len, body, sinks }: &Loop) {
+        let graph = self.graph;
+        let mut uses: HashMap<Id, usize> = HashMap::new();
+        let inputs = body.iter().flat_map(|&id| graph.op(id).elementwise_inputs());
+        inputs.chain(sinks.iter().map(|sink| sink.value)).for_each(|id| *uses.entry(id).or_default() += 1);
+        let used_once = |id: Id| uses.get(&id) == Some(&1) && body.binary_search(&id).is_ok();
+
+        // These nodes are computed by the instruction that uses them.
+        let summed = |sink: &&Sink| {
+            let fusable = matches!(
+                graph.op(sink.value),
+                Op::Unary(Unary::Square | Unary::Softplus, _) | Op::Binary(Binary::Multiply, ..)
+            );
+            sink.how == Write::Reduce(Reduction::Sum) && fusable && used_once(sink.value)
+        };
+        let scaled_term = |id: Id| {
+            let Op::Binary(Binary::Add, a, b) = *graph.op(id) else { return None };
+            [(a, b), (b, a)].into_iter().find_map(|(scaled, term)| match *graph.op(scaled) {
+                Op::Affine { of, scale, shift } if used_once(scaled) && graph.table(shift) == [0.0] => {
+                    Some((scaled, of, scale, term))
+                }
+                _ => None,
+            })
+        };
+        let mut absorbed: Vec<Id> = sinks.iter().filter(summed).map(|sink| sink.value).collect();
+        absorbed.extend(body.iter().filter_map(|&id| Some(scaled_term(id)?.0)));
+
+        let mut instructions = Vec::new();
+        let mut chunks = Vec::new();
+        let mut remaining = uses.clone();
+        for &id in body.iter().filter(|id| !absorbed.contains(id) && self.alias(**id).is_none()).collect::<Vec<_>>() {
+            let (action, read) = match scaled_term(id) {
+                Some((_, of, scale, term)) => (
+                    Action::ScaleAdd { of: self.place(of), scale: self.numbers(scale), term: self.place(term) },
+                    vec![of, term],
+                ),
+                None => (self.action(id), graph.op(id).elementwise_inputs()),
+            };
+            for input in read {
+                remaining.entry(input).and_modify(|count| *count -= 1);
+                if let Some(place) = self.local.get(&input).filter(|_| remaining[&input] == 0) {
+                    chunks.retain(|&at| at != place.at);
+                    self.free_chunks.push(place.at);
+                }
+            }
+            if !sinks.iter().any(|sink| sink.value == id && sink.into == id) {
+                let at = self.free_chunks.pop().unwrap_or_else(|| self.reserve(CHUNK));
+                chunks.push(at);
+                self.local.insert(id, Place::chunk(at));
+            }
+            instructions.push(Instruction { action, into: self.place(id) });
+        }
+        for sink in sinks.iter().filter(|sink| sink.value != sink.into) {
+            instructions.push(self.sink(sink, *len, summed(&sink)));
+        }
+        self.local.clear();
+        self.free_chunks.extend(chunks);
+        if !instructions.is_empty() {
+            self.push(*len, instructions);
+        }
+    }
+
+    fn sink(&mut self, sink: &Sink, len: usize, absorbs_value: bool) -> Instruction {
+        let home = self.home(sink.into);
+        let (action, into) = match (sink.how, self.graph.op(sink.value)) {
+            (Write::At(at), _) => (Action::Copy(self.place(sink.value)), Place::array(home + at)),
+            (Write::AtStep(scan), _) => (
+                Action::CopyToStep { from: self.place(sink.value), counter: self.counters[&scan], len },
+                Place::array(home),
+            ),
+            (Write::Reduce(reduction), op) => {
+                let action = match *op {
+                    _ if !absorbs_value => Action::Reduce(reduction, self.place(sink.value)),
+                    Op::Unary(Unary::Softplus, a) => Action::SumSoftplus(self.place(a)),
+                    Op::Unary(_, a) => Action::SumProducts(self.place(a), self.place(a)),
+                    Op::Binary(_, a, b) => Action::SumProducts(self.place(a), self.place(b)),
+                    _ => unreachable!("no other node is absorbed into a sum"),
+                };
+                (action, Place::scalar(home))
+            }
+        };
+        Instruction { action, into }
+    }
+
+    fn action(&mut self, id: Id) -> Action {
+        match *self.graph.op(id) {
+            Op::Constant => {
+                Action::Numbers { at: self.numbers(id).at, lookup: Lookup::Strided { start: 0, stride: 1 } }
+            }
+            Op::Affine { of, scale, shift } => {
+                Action::Affine { of: self.place(of), scale: self.numbers(scale), shift: self.numbers(shift) }
+            }
+            Op::Unary(op, a) => Action::Unary(op, self.place(a)),
+            Op::Binary(op, a, b) => Action::Binary(op, self.place(a), self.place(b)),
+            Op::Select { condition, yes, no } => {
+                Action::Select { condition: self.place(condition), yes: self.place(yes), no: self.place(no) }
+            }
+            Op::Gather { from, index } => {
+                let lookup = match index {
+                    Index::Strided { start, stride } => Lookup::Strided { start, stride },
+                    Index::Table(table) => Lookup::Table(self.indices(table)),
+                    Index::Stepped { scan, starts, stride } => {
+                        Lookup::Stepped { counter: self.counters[&scan], starts: self.indices(starts), stride }
+                    }
+                };
+                match self.graph.constant(from) {
+                    Some(_) => Action::Numbers { at: self.numbers(from).at, lookup },
+                    None => Action::Gather { at: self.home(from), lookup },
+                }
+            }
+            Op::Step { scan, table } => {
+                let starts = self.program.indices.len();
+                self.program.indices.extend(0..self.graph.len(table) as u32);
+                Action::Numbers {
+                    at: self.numbers(table).at,
+                    lookup: Lookup::Stepped { counter: self.counters[&scan], starts, stride: 0 },
+                }
+            }
+            Op::Product { left, right, inner, columns } => match self.graph.constant(left) {
+                Some(matrix) if columns == 1 => self.matrix_vector(matrix, inner, right),
+                _ => Action::Product { left: self.home(left), right: self.home(right), inner, columns },
+            },
+            Op::Point | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
+                unreachable!("sinks fill these")
+            }
+        }
+    }
+
+    fn matrix_vector(&mut self, matrix: &[f64], inner: usize, vector: Id) -> Action {
+        let at = self.program.numbers.len();
+        let mut spans = Vec::new();
+        for block in matrix.chunks(ROW_BLOCK * inner) {
+            let entry = |row: usize, column: usize| block.get(row * inner + column).copied().unwrap_or(0.0);
+            let packed = (0..inner).flat_map(|column| (0..ROW_BLOCK).map(move |row| R::from_f64(entry(row, column))));
+            self.program.numbers.extend(packed);
+            let used = |&column: &usize| (0..ROW_BLOCK).any(|row| entry(row, column) != 0.0);
+            spans.push((0..inner).find(used).unwrap_or(0)..(0..inner).rfind(used).map_or(0, |last| last + 1));
+        }
+        Action::MatrixVector { matrix: at, spans, inner, vector: self.home(vector) }
+    }
+}

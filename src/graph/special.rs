@@ -1,0 +1,157 @@
+//! Functions made from the primitives, so that each is written once for both backends.
+
+use super::Expr;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_10};
+
+pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
+
+/// Terms of the series and continued fractions below: full precision for shapes up to about 3,000.
+const FRACTION_TERMS: usize = 500;
+
+/// Applies `exact` to constants, where a composed form would round `10^3` or `log10(1000)`.
+fn exactly<'g>(a: Expr<'g>, b: Expr<'g>, exact: fn(f64, f64) -> f64) -> Option<Expr<'g>> {
+    let (x, y) = (a.values()?, b.values()?);
+    let len = if x.len() == 1 { y.len() } else { x.len() };
+    Some(
+        a.builder
+            .constant((0..len).map(|i| exact(super::broadcast(&x, i), super::broadcast(&y, i))).collect::<Vec<_>>()),
+    )
+}
+
+pub fn pow<'g>(base: Expr<'g>, exponent: Expr<'g>) -> Expr<'g> {
+    if let Some(folded) = exactly(base, exponent, f64::powf) {
+        return folded;
+    }
+    let len = if base.len() == 1 { exponent.len() } else { base.len() };
+    match exponent.number() {
+        Some(0.5) => base.sqrt().repeat_to(len),
+        Some(-0.5) => base.sqrt().reciprocal().repeat_to(len),
+        Some(power) if power.fract() == 0.0 && power.abs() <= 64.0 => {
+            let magnitude = whole_power(base, power.abs() as u32).repeat_to(len);
+            if power < 0.0 { magnitude.reciprocal() } else { magnitude }
+        }
+        Some(power) if power.fract() != 0.0 => (exponent * base.log()).exp(),
+        _ if base.values().is_some_and(|values| values.iter().all(|&x| x > 0.0)) => (exponent * base.log()).exp(),
+        _ => {
+            let whole = exponent.floor().equals(exponent);
+            let odd = (exponent * 0.5).floor().below(exponent * 0.5);
+            let magnitude = (exponent * whole.select(base.abs(), base).log()).exp();
+            exponent.equals(0.0).select(1.0, base.below(0.0).and(odd).select(-magnitude, magnitude))
+        }
+    }
+}
+
+fn whole_power(base: Expr, power: u32) -> Expr {
+    match power {
+        0 => base.builder.number(1.0),
+        1 => base,
+        _ if power.is_multiple_of(2) => whole_power(base, power / 2).square(),
+        _ => whole_power(base, power - 1) * base,
+    }
+}
+
+pub fn log10(x: Expr) -> Expr {
+    exactly(x, x, |x, _| x.log10()).unwrap_or_else(|| x.log() / LN_10)
+}
+
+pub fn tanh(x: Expr) -> Expr {
+    let decay = (x.abs() * -2.0).expm1();
+    x.below(0.0).select(decay, -decay) / (decay + 2.0)
+}
+
+pub fn sinh(x: Expr) -> Expr {
+    (x.expm1() - (-x).expm1()) * 0.5
+}
+
+pub fn asinh(x: Expr) -> Expr {
+    let magnitude = (x.abs() + hypot(x, x.builder.number(1.0))).log();
+    x.below(0.0).select(-magnitude, magnitude)
+}
+
+/// In this form `log(sigmoid(x))` simplifies, and so stays finite far out.
+pub fn sigmoid(x: Expr) -> Expr {
+    (-(-x).softplus()).exp()
+}
+
+/// Scaled, so that squares neither overflow nor vanish in f32.
+pub fn hypot<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
+    exactly(a, b, f64::hypot).unwrap_or_else(|| {
+        let scale = a.abs().max(b.abs()).max(1e-37);
+        let inverse = scale.reciprocal();
+        scale * ((a * inverse).square() + (b * inverse).square()).sqrt()
+    })
+}
+
+/// Keeps `x - largest` from being `-inf + inf`.
+const LOWEST: f64 = -1e38;
+
+pub fn logaddexp<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
+    let a_leads = a.above(b);
+    let (larger, smaller) = (a_leads.select(a, b), a_leads.select(b, a));
+    larger + (smaller - larger.max(LOWEST)).softplus()
+}
+
+pub fn logsumexp(x: Expr) -> Expr {
+    let largest = x.largest().max(LOWEST);
+    largest + (x - largest).exp().sum().log()
+}
+
+/// `log(e^a - e^b)`, for `a >= b`.
+pub fn logsubexp<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
+    a + (-(b - a.max(LOWEST)).expm1()).log()
+}
+
+/// `x * log(y)`, which is 0 where x is.
+pub fn xlogy<'g>(x: Expr<'g>, log_y: Expr<'g>) -> Expr<'g> {
+    x.equals(0.0).select(0.0, x * log_y)
+}
+
+/// The logarithm of the standard normal distribution function.
+pub fn log_ndtr(x: Expr) -> Expr {
+    let tail = (x.abs() * FRAC_1_SQRT_2).erfc() * 0.5;
+    // Below -10 the tail nears the end of f32, and twelve terms of the asymptotic series suffice for f64.
+    let inverse_square = x.square().reciprocal();
+    let series =
+        (1..=12).rev().fold(x.builder.number(1.0), |rest, k| 1.0 - rest * inverse_square * f64::from(2 * k - 1));
+    let far = x.square() * -0.5 + (series / -x).log() - LN_SQRT_2PI;
+    x.above(0.0).select((-tail).log1p(), x.below(-10.0).select(far, tail.log()))
+}
+
+pub fn log_beta<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
+    a.lgamma() + b.lgamma() - (a + b).lgamma()
+}
+
+/// Folds `term(k, rest)` from k = [`FRACTION_TERMS`] down to 1, starting with a rest of 1.
+fn fold_terms<'g>(like: Expr<'g>, term: impl Fn(Expr<'g>, Expr<'g>) -> Expr<'g>) -> Expr<'g> {
+    let scan = like.builder.scan(FRACTION_TERMS);
+    let next = term(scan.step(|step| (FRACTION_TERMS - step) as f64), scan.carry(like.len()));
+    scan.last(like.builder.number(1.0), next)
+}
+
+/// Both tails' logarithms, from the one that `direct` holds: the lower where `is_lower`.
+pub fn both_tails<'g>(is_lower: Expr<'g>, direct: Expr<'g>) -> [Expr<'g>; 2] {
+    let other = (-direct.exp()).log1p();
+    [is_lower.select(direct, other), is_lower.select(other, direct)]
+}
+
+/// The logarithms of the regularised incomplete gamma functions P(a, x) and Q(a, x) (DLMF 8.7.1, 8.9.2).
+pub fn log_gamma_tails<'g>(a: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
+    let front = a * x.log() - x - a.lgamma();
+    let series = fold_terms(front, |k, rest| 1.0 + rest * x / (a + k)) / a;
+    let fraction = fold_terms(front, |k, rest| x + (k * 2.0 - 1.0) - a - k * (k - a) / rest);
+    let is_lower = x.below(a + 1.0);
+    both_tails(is_lower, front + is_lower.select(series, fraction.reciprocal()).log())
+}
+
+/// The logarithms of the regularised incomplete beta function and of its complement (DLMF 8.17.22).
+pub fn log_beta_tails<'g>(a: Expr<'g>, b: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
+    let front = a * x.log() + b * (-x).log1p() - log_beta(a, b);
+    let is_lower = x.below((a + 1.0) / (a + b + 2.0));
+    let (a, b, x) = (is_lower.select(a, b), is_lower.select(b, a), is_lower.select(x, 1.0 - x));
+    let fraction = fold_terms(front, |k, rest| {
+        let even = k * (b - k) * x / ((a + k * 2.0 - 1.0) * (a + k * 2.0));
+        let odd = (a + k - 1.0) * (a + b + k - 1.0) * x / ((a + k * 2.0 - 2.0) * (a + k * 2.0 - 1.0));
+        1.0 - odd / (1.0 + even / rest)
+    });
+    both_tails(is_lower, front - (a * fraction).log())
+}

@@ -1,0 +1,42 @@
+//! Bayesian sampling with thousands of chains or live points at once, on any GPU or CPU.
+//!
+//! Write priors and a likelihood as a [`Model`], choose a [`Device`], and run [`Nested`] for the
+//! evidence and the posterior, or [`Mcmc`] for the posterior alone.
+//!
+//! ```
+//! use manychain::{Device, Model, Nested};
+//!
+//! const SOURCE: &str = "
+//!     data x, y
+//!     m ~ uniform(-5, 5)
+//!     c ~ uniform(-5, 5)
+//!     y ~ normal(m * x + c, 0.5)
+//! ";
+//! let (x, y) = ([0.0, 1.0, 2.0, 3.0], [1.1, 2.8, 5.2, 6.9]);
+//! let model = Model::parse(SOURCE, [("x", &x), ("y", &y)])?;
+//! let run = Nested::new(&model).live(4096).seed(1).run(&Device::auto()?)?;
+//! println!("ln Z = {}", run.log_evidence());
+//! assert!((run.summary().parameters["m"].mean.unwrap() - 1.98).abs() < 0.05);
+//! # Ok::<(), manychain::Error>(())
+//! ```
+
+pub mod analysis;
+mod backend;
+mod error;
+mod graph;
+mod model;
+mod random;
+mod sampler;
+mod simd;
+mod store;
+pub mod summary;
+
+pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
+pub use error::{Error, Result};
+pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Variable};
+pub use sampler::{
+    Block, ChainRun, Interval, Mcmc, McmcState, Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress,
+    Sampler,
+};
+pub use store::RunFolder;
+pub use summary::Summary;

@@ -1,0 +1,216 @@
+//! Gathers a model's text, data and overrides, and compiles them.
+
+use super::data::{self, Column, Text};
+use super::syntax::{Name, Source, Statement, suggestion};
+use super::{BUILT_IN_MODELS, Model, compile, names};
+use crate::error::ensure;
+use crate::{Error, Result};
+use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// The values that replace constants and priors.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Inputs {
+    pub constants: IndexMap<String, Vec<f64>>,
+    pub fixed: IndexMap<String, Vec<f64>>,
+}
+
+#[derive(Clone, Debug)]
+enum Given {
+    Numbers(Vec<f64>, Vec<usize>),
+    Labels(Vec<String>),
+}
+
+/// A model's text with its inputs. Mistakes in any of them are reported by [`Self::build`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ModelBuilder {
+    source: Source,
+    /// Where the paths after `from` start.
+    folder: PathBuf,
+    arrays: HashMap<String, Given>,
+    files: Vec<PathBuf>,
+    inputs: Inputs,
+}
+
+impl ModelBuilder {
+    /// Starts from text. Paths in it are relative to the working directory.
+    pub fn new(source: &str) -> Self {
+        let source = Source { name: "model".into(), text: source.to_owned() };
+        Self { source, folder: PathBuf::new(), arrays: HashMap::new(), files: vec![], inputs: Inputs::default() }
+    }
+
+    /// Starts from a model file, or if there is none, from the built-in model of that name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let text = match BUILT_IN_MODELS.iter().find(|model| model.name == name) {
+            Some(model) if !path.is_file() => model.source.to_owned(),
+            _ => {
+                ensure!(
+                    path.exists(),
+                    "`{name}` is neither a file nor a built-in model; `manychain models` lists those"
+                );
+                data::read_text(path)?
+            }
+        };
+        Ok(Self { source: Source { name, text }, folder: path.parent().unwrap_or(path).to_owned(), ..Self::new("") })
+    }
+
+    fn give(mut self, name: &str, given: Given) -> Self {
+        self.arrays.insert(name.to_owned(), given);
+        self
+    }
+
+    /// Gives one number for a name in a `data` statement.
+    pub fn scalar(self, name: &str, value: f64) -> Self {
+        self.give(name, Given::Numbers(vec![value], vec![]))
+    }
+
+    /// Gives a vector for a name in a `data` statement.
+    pub fn vector(self, name: &str, values: &[f64]) -> Self {
+        self.give(name, Given::Numbers(values.to_vec(), vec![values.len()]))
+    }
+
+    /// Gives a matrix, row after row, for a name in a `data` statement.
+    pub fn matrix(self, name: &str, rows: usize, columns: usize, values: &[f64]) -> Self {
+        self.give(name, Given::Numbers(values.to_vec(), vec![rows, columns]))
+    }
+
+    /// Gives a column of text labels for a name in a `data` statement.
+    pub fn labels(self, name: &str, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.give(name, Given::Labels(labels.into_iter().map(Into::into).collect()))
+    }
+
+    /// Adds a table, JSON or `.npy` file, for the `data` statements that have no `from`.
+    pub fn data_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.files.push(path.into());
+        self
+    }
+
+    /// Overrides a `const`.
+    pub fn set(mut self, name: &str, values: &[f64]) -> Self {
+        self.inputs.constants.insert(name.to_owned(), values.to_vec());
+        self
+    }
+
+    /// Replaces a parameter's prior with one value, or with one for each element.
+    pub fn fix(mut self, name: &str, values: &[f64]) -> Self {
+        self.inputs.fixed.insert(name.to_owned(), values.to_vec());
+        self
+    }
+
+    /// Reads the data and compiles the model.
+    pub fn build(&self) -> Result<Model> {
+        let explain = |slip| self.source.error(slip);
+        let statements = self.source.parse().map_err(explain)?;
+        let declared = names::check(&statements).map_err(explain)?;
+        for (overrides, known, what) in
+            [(&self.inputs.constants, &declared.constants, "set"), (&self.inputs.fixed, &declared.parameters, "fix")]
+        {
+            for (name, values) in overrides {
+                let kind = if what == "set" { "`const`" } else { "parameter" };
+                let hint = suggestion(name, known.iter().map(String::as_str));
+                ensure!(known.contains(name), "cannot {what} `{name}`: the model has no {kind} of that name{hint}");
+                ensure!(!values.iter().any(|value| value.is_nan()), "cannot {what} `{name}` to NaN");
+            }
+        }
+        compile::compile(&self.source, &statements, &self.read_data(&statements)?, &self.inputs).map_err(explain)
+    }
+
+    fn read_data(&self, statements: &[Statement]) -> Result<HashMap<String, Column>> {
+        let mut columns = HashMap::new();
+        let mut unbound: Vec<&Name> = Vec::new();
+        for statement in statements {
+            let Statement::Data { names, file } = statement else { continue };
+            let Some(file) = file else {
+                unbound.extend(names);
+                continue;
+            };
+            let path = self.folder.join(&file.text);
+            let at = |name: &Name, message: String| self.source.error(name.span.slip(message));
+            if let Some(name) = names.iter().find(|name| self.arrays.contains_key(&name.text)) {
+                return Err(at(
+                    name,
+                    format!("`{}` is given as an array and is also read from a file; remove one", name.text),
+                ));
+            }
+            if data::is_npy(&path) && names.len() > 1 {
+                return Err(at(file, "a `.npy` file holds one array, so it takes one name".into()));
+            }
+            let found = data::read(&path, &texts(names)).map_err(|error| at(file, error.to_string()))?;
+            columns.extend(found.columns);
+            if let Some(name) = names.iter().find(|name| !columns.contains_key(&name.text)) {
+                return Err(at(name, lacks(&path, &name.text, &found.available)));
+            }
+        }
+
+        for name in texts(unbound.iter().copied()) {
+            let origin = format!("the array `{name}`");
+            columns.extend(match self.arrays.get(name) {
+                Some(Given::Numbers(values, shape)) => {
+                    Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone())?))
+                }
+                Some(Given::Labels(cells)) => Some((
+                    name.to_owned(),
+                    Column::Text(Text {
+                        cells: cells[..].into(),
+                        numbers: Err(format!("{origin} holds labels, not numbers")),
+                    }),
+                )),
+                None => None,
+            });
+        }
+        let mut hint = String::from("give it with `--data FILE`, or add `from \"file.csv\"`");
+        // A `.npy` file has no names, so it gets what the other files leave.
+        let (arrays, tables): (Vec<_>, Vec<_>) = self.files.iter().partition(|path| data::is_npy(path));
+        for path in tables.into_iter().chain(arrays) {
+            let mut wanted = texts(unbound.iter().copied());
+            ensure!(
+                !wanted.is_empty(),
+                "{} is not needed: the model has no `data` statement without `from`",
+                path.display()
+            );
+            if data::is_npy(path) {
+                wanted.retain(|name| !columns.contains_key(*name));
+                let only = wanted.len() == 1;
+                wanted.retain(|name| only || path.file_stem().is_some_and(|stem| stem == *name));
+                ensure!(
+                    !wanted.is_empty(),
+                    "cannot tell which data {} holds; name the file after it, or use `from`",
+                    path.display()
+                );
+            }
+            let found = data::read(path, &wanted)?;
+            ensure!(!found.columns.is_empty(), "{}", lacks(path, wanted[0], &found.available));
+            for (name, column) in found.columns {
+                ensure!(
+                    columns.insert(name.clone(), column).is_none(),
+                    "`{name}` is in {} and in other data too; use `from` to choose",
+                    path.display()
+                );
+            }
+            if let Some(missing) = wanted.iter().find(|name| !columns.contains_key(**name)) {
+                hint = lacks(path, missing, &found.available);
+            }
+        }
+        match unbound.iter().find(|name| !columns.contains_key(&name.text)) {
+            Some(name) => Err::<_, Error>(
+                self.source.error(name.span.slip(format!("there is no data for `{}`: {hint}", name.text))),
+            ),
+            None => Ok(columns),
+        }
+    }
+}
+
+fn texts<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<&'a str> {
+    names.into_iter().map(|name| name.text.as_str()).collect()
+}
+
+fn lacks(path: &Path, name: &str, available: &[String]) -> String {
+    let shown: Vec<String> =
+        available.iter().take(30).map(|name| format!("{:?}", name.chars().take(40).collect::<String>())).collect();
+    let has = if shown.is_empty() { "it is empty".into() } else { format!("it has {}", shown.join(", ")) };
+    format!("{} has nothing named `{name}`; {has}", path.display())
+}

@@ -1,0 +1,228 @@
+//! Compiles expressions.
+
+use super::Compiler;
+use crate::graph::{Expr, special};
+use crate::model::array::{Array, Value, check_size};
+use crate::model::data::Text;
+use crate::model::functions;
+use crate::model::syntax::{Checked, Kind, Name, Operator, Span, Term};
+
+/// A `for` sum with more terms than this becomes a loop, so that code does not grow with the data.
+const UNROLLED_TERMS: usize = 16;
+
+// Limits that keep compiling quick, whatever the text.
+const MAX_DEPTH: usize = 200;
+const MAX_TERMS: usize = 2_000_000;
+const MAX_NODES: usize = 500_000;
+const MAX_CONSTANT_ELEMENTS: usize = 1 << 30;
+
+impl<'a, 'g> Compiler<'a, 'g> {
+    pub(super) fn array(&mut self, term: &'a Term) -> Checked<Array<'g>> {
+        let value = self.value(term)?;
+        self.as_array(value, term.span)
+    }
+
+    fn as_array(&self, value: Value<'g>, span: Span) -> Checked<Array<'g>> {
+        match value {
+            Value::Array(array) => Ok(array),
+            Value::Text(Text { numbers: Ok(numbers), cells }, is_single) => {
+                Ok(Array::new(self.builder.constant(numbers), &[cells.len()][usize::from(is_single)..], false))
+            }
+            Value::Text(Text { numbers: Err(cause), .. }, _) => Err(span.slip(cause)),
+        }
+    }
+
+    /// A truth value: anything but 0 is true.
+    pub(super) fn condition(&mut self, term: &'a Term) -> Checked<Array<'g>> {
+        let array = self.array(term)?;
+        let is_truth = match &term.kind {
+            Kind::Not(_) => true,
+            Kind::Chain(_, rest) => rest[0].0.compares() || matches!(rest[0].0, Operator::And | Operator::Or),
+            _ => false,
+        };
+        Ok(if is_truth { array } else { array.map(|x| x.is_false().is_false()) })
+    }
+
+    /// A whole number that is known when the model loads.
+    pub(super) fn whole_number(&mut self, term: &'a Term, what: &str) -> Checked<i64> {
+        let array = self.array(term)?;
+        match array.expr.number().filter(|_| array.shape.is_empty()) {
+            Some(value) if value.fract() == 0.0 && value.abs() < 1e15 => Ok(value as i64),
+            Some(value) => Err(term.span.slip(format!("{what} must be a whole number, but this is {value}"))),
+            None => Err(term.span.slip(format!("{what} must be one number that does not depend on parameters"))),
+        }
+    }
+
+    pub(super) fn value(&mut self, term: &'a Term) -> Checked<Value<'g>> {
+        self.terms_compiled += 1;
+        let (nodes, constant_elements) = self.builder.size();
+        if self.terms_compiled > MAX_TERMS || nodes > MAX_NODES || constant_elements > MAX_CONSTANT_ELEMENTS {
+            return Err(term.span.slip("the model is too large once its functions and sums are written out; use vectors in place of nested sums"));
+        }
+        if self.depth == MAX_DEPTH {
+            return Err(term
+                .span
+                .slip(format!("expressions and function calls are nested more than {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
+        let value = self.unguarded_value(term);
+        self.depth -= 1;
+        value
+    }
+
+    fn unguarded_value(&mut self, term: &'a Term) -> Checked<Value<'g>> {
+        let here = |message: String| term.span.slip(message);
+        Ok(Value::Array(match &term.kind {
+            Kind::Number(value) => Array::scalar(self.builder.number(*value)),
+            Kind::Text(text) => {
+                let numbers = Err("text cannot be used as a number".into());
+                return Ok(Value::Text(Text { cells: [text.clone()].into(), numbers }, true));
+            }
+            Kind::Name(name) => {
+                let local = self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value);
+                return Ok(local.unwrap_or_else(|| &self.globals[name.as_str()]).clone());
+            }
+            Kind::List(terms) => {
+                let parts = terms.iter().map(|term| self.array(term)).collect::<Checked<Vec<_>>>()?;
+                Array::stack(self.builder, &parts).map_err(here)?
+            }
+            Kind::Negate(inner) => self.array(inner)?.map(|x| -x),
+            Kind::Not(inner) => self.array(inner)?.map(Expr::is_false),
+            Kind::Chain(first, rest) if rest[0].0.compares() => self.comparisons(first, rest)?,
+            Kind::Chain(first, rest) => self.chain(first, rest)?,
+            Kind::If(parts) => {
+                let [condition, yes, no] = &**parts;
+                let condition = self.array(condition)?;
+                // The branch not taken may not even make sense, as `P[0]` does not when P is empty.
+                if let Some(known) = condition.expr.number().filter(|_| condition.shape.is_empty()) {
+                    return self.value(if known != 0.0 { yes } else { no });
+                }
+                Array::zip(&[&condition, &self.array(yes)?, &self.array(no)?], |x| x[0].select(x[1], x[2]))
+                    .map_err(here)?
+            }
+            Kind::Call(name, arguments) => return self.call(name, arguments, term.span),
+            Kind::Index(base, subscripts) => return self.index(base, subscripts, term.span),
+            Kind::Sum(counter, parts) => self.sum(counter, parts)?,
+        }))
+    }
+
+    fn chain(&mut self, first: &'a Term, rest: &'a [(Operator, Term)]) -> Checked<Array<'g>> {
+        let operand = if matches!(rest[0].0, Operator::And | Operator::Or) { Self::condition } else { Self::array };
+        let mut left = operand(self, first)?;
+        for (operator, term) in rest {
+            left = apply(*operator, &left, &operand(self, term)?)
+                .map_err(|message| first.span.to(term.span).slip(message))?;
+        }
+        Ok(left)
+    }
+
+    /// `a < b < c` means `a < b and b < c`.
+    fn comparisons(&mut self, first: &'a Term, rest: &'a [(Operator, Term)]) -> Checked<Array<'g>> {
+        let (mut left, mut left_span) = (self.value(first)?, first.span);
+        let mut all: Option<Array> = None;
+        for (operator, term) in rest {
+            let right = self.value(term)?;
+            let outcome = match (&left, &right, operator) {
+                (Value::Text(column, is_single), Value::Text(one, true), Operator::Equal | Operator::NotEqual)
+                | (Value::Text(one, true), Value::Text(column, is_single), Operator::Equal | Operator::NotEqual) => {
+                    if !is_single && !column.cells.contains(&one.cells[0]) {
+                        return Err(left_span.to(term.span).slip(format!("no row has the label {:?}", one.cells[0])));
+                    }
+                    let same: Vec<f64> = column
+                        .cells
+                        .iter()
+                        .map(|cell| f64::from((*cell == one.cells[0]) == (*operator == Operator::Equal)))
+                        .collect();
+                    Ok(Array::new(self.builder.constant(same), &[column.cells.len()][usize::from(*is_single)..], false))
+                }
+                _ => apply(*operator, &self.as_array(left, left_span)?, &self.as_array(right.clone(), term.span)?),
+            };
+            let joined =
+                outcome.and_then(|outcome| all.map_or(Ok(outcome.clone()), |all| apply(Operator::And, &all, &outcome)));
+            all = Some(joined.map_err(|message| first.span.to(term.span).slip(message))?);
+            (left, left_span) = (right, term.span);
+        }
+        Ok(all.expect("a chain has at least one operator"))
+    }
+
+    fn call(&mut self, name: &Name, terms: &'a [Term], span: Span) -> Checked<Value<'g>> {
+        let values = terms.iter().map(|term| self.value(term)).collect::<Checked<Vec<_>>>()?;
+        let Some(index) =
+            self.functions[..self.visible_functions].iter().position(|function| function.name == name.text)
+        else {
+            if let ("len", [Value::Text(text, false)]) = (name.text.as_str(), &values[..]) {
+                return Ok(Value::Array(Array::scalar(self.builder.number(text.cells.len() as f64))));
+            }
+            let arrays = values
+                .into_iter()
+                .zip(terms)
+                .map(|(value, term)| self.as_array(value, term.span))
+                .collect::<Checked<Vec<_>>>()?;
+            return functions::call(&name.text, &arrays).map(Value::Array).map_err(|message| span.slip(message));
+        };
+        let (arguments, body) = (self.functions[index].arguments, self.functions[index].body);
+        if arguments.len() != values.len() {
+            return Err(span.slip(format!(
+                "`{}` takes {} arguments, not {}",
+                name.text,
+                arguments.len(),
+                values.len()
+            )));
+        }
+        let locals = arguments.iter().map(|argument| argument.text.as_str()).zip(values).collect();
+        let outer =
+            (std::mem::replace(&mut self.locals, locals), std::mem::replace(&mut self.visible_functions, index));
+        let result = self.value(body);
+        (self.locals, self.visible_functions) = outer;
+        result
+    }
+
+    fn sum(&mut self, counter: &'a Name, [body, from, to]: &'a [Term; 3]) -> Checked<Array<'g>> {
+        let first = self.whole_number(from, "the start of a range")?;
+        let steps = (self.whole_number(to, "the end of a range")? - first).max(0) as usize;
+        check_size(steps as f64).map_err(|message| from.span.to(to.span).slip(message))?;
+        let summand = |compiler: &mut Self, value: Expr<'g>| {
+            compiler.locals.push((&counter.text, Value::Array(Array::scalar(value))));
+            let summand = compiler.array(body);
+            compiler.locals.pop();
+            summand
+        };
+        if steps > UNROLLED_TERMS {
+            let scan = self.builder.scan(steps);
+            // A body that needs the counter as a constant, for a slice or an inner range, is unrolled below.
+            if let Ok(each) = summand(self, scan.step(|step| (first + step as i64) as f64)) {
+                return Ok(each.map(|each| scan.last(each.builder.number(0.0), scan.carry(each.len()) + each)));
+            }
+        }
+        let mut total = Array::scalar(self.builder.number(0.0));
+        for step in 0..steps {
+            let each = summand(self, self.builder.number((first + step as i64) as f64))?;
+            total = apply(Operator::Add, &total, &each).map_err(|message| body.span.slip(message))?;
+        }
+        Ok(total)
+    }
+}
+
+fn apply<'g>(operator: Operator, left: &Array<'g>, right: &Array<'g>) -> Result<Array<'g>, String> {
+    if operator == Operator::Product {
+        return left.product(right);
+    }
+    Array::zip(&[left, right], |operands| {
+        let (a, b) = (operands[0], operands[1]);
+        match operator {
+            Operator::Or => a.or(b),
+            Operator::And => a.and(b),
+            Operator::Less => a.below(b),
+            Operator::LessEqual => a.at_most(b),
+            Operator::Greater => a.above(b),
+            Operator::GreaterEqual => a.at_least(b),
+            Operator::Equal => a.equals(b),
+            Operator::NotEqual => a.equals(b).is_false(),
+            Operator::Add => a + b,
+            Operator::Subtract => a - b,
+            Operator::Multiply | Operator::Product => a * b,
+            Operator::Divide => a / b,
+            Operator::Power => special::pow(a, b),
+        }
+    })
+}

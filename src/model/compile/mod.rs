@@ -1,0 +1,168 @@
+//! Compiles a model's statements to a graph.
+
+mod expression;
+mod index;
+mod tilde;
+
+use super::array::{Array, Value};
+use super::data::Column;
+use super::syntax::{Checked, Name, Source, Span, Statement, Term};
+use super::{Inputs, Likelihood, Model, Parameter, Variable};
+use crate::graph::{Builder, Expr};
+use std::collections::HashMap;
+
+struct Function<'a> {
+    name: &'a str,
+    arguments: &'a [Name],
+    body: &'a Term,
+}
+
+/// A term of the log likelihood or a condition, and the statement that made it.
+type Part<'g> = (Expr<'g>, Span);
+
+struct Compiler<'a, 'g> {
+    builder: &'g Builder,
+    source: &'a Source,
+    inputs: &'a Inputs,
+    globals: HashMap<&'a str, Value<'g>>,
+    functions: Vec<Function<'a>>,
+    /// The local names and the number of functions that the expression in hand can see.
+    locals: Vec<(&'a str, Value<'g>)>,
+    visible_functions: usize,
+    depth: usize,
+    terms_compiled: usize,
+
+    dimension: usize,
+    parameters: Vec<Parameter>,
+    derived: Vec<Variable>,
+    /// The priors' densities in the parameters' values, and their Jacobians.
+    priors: Vec<Expr<'g>>,
+    jacobians: Vec<Expr<'g>>,
+    requirements: Vec<Part<'g>>,
+    likelihoods: Vec<Part<'g>>,
+    observed: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub(super) fn compile(
+    source: &Source,
+    statements: &[Statement],
+    data: &HashMap<String, Column>,
+    inputs: &Inputs,
+) -> Checked<Model> {
+    let builder = Builder::default();
+    let constant = |value| Value::Array(Array::scalar(builder.number(value)));
+    let mut compiler = Compiler {
+        builder: &builder,
+        source,
+        inputs,
+        globals: [("pi", constant(std::f64::consts::PI)), ("inf", constant(f64::INFINITY))].into(),
+        functions: vec![],
+        locals: vec![],
+        visible_functions: 0,
+        depth: 0,
+        terms_compiled: 0,
+        dimension: 0,
+        parameters: vec![],
+        derived: vec![],
+        priors: vec![],
+        jacobians: vec![],
+        requirements: vec![],
+        likelihoods: vec![],
+        observed: vec![],
+        warnings: vec![],
+    };
+    for statement in statements {
+        compiler.statement(statement, data)?;
+    }
+    let mut model = compiler.finish();
+    model.graph = builder.finish();
+    Ok(model)
+}
+
+impl<'a, 'g> Compiler<'a, 'g> {
+    fn statement(&mut self, statement: &'a Statement, data: &HashMap<String, Column>) -> Checked<()> {
+        match statement {
+            Statement::Data { names, .. } => {
+                for name in names {
+                    let value = match &data[&name.text] {
+                        Column::Numbers { values, shape } => {
+                            Value::Array(Array::new(self.builder.constant(values.clone()), shape, false))
+                        }
+                        Column::Text(text) => Value::Text(text.clone(), false),
+                    };
+                    self.globals.insert(&name.text, value);
+                }
+            }
+            Statement::Constant { name, value } => {
+                let mut array = self.array(value)?;
+                if array.random {
+                    return Err(value.span.slip("a constant cannot depend on a parameter; leave out `const`"));
+                }
+                if let Some(values) = self.inputs.constants.get(&name.text) {
+                    let is_scalar = array.shape.is_empty() && values.len() == 1;
+                    let shape =
+                        if is_scalar || values.len() == array.expr.len() { array.shape } else { vec![values.len()] };
+                    array = Array::new(self.builder.constant(&values[..]), &shape, false);
+                }
+                self.globals.insert(&name.text, Value::Array(array));
+            }
+            Statement::Named { name, value } => {
+                let value = self.value(value)?;
+                self.globals.insert(&name.text, value);
+            }
+            Statement::Derived { name, value, label } => {
+                let array = self.array(value)?;
+                self.derived.push(Variable::new(&name.text, label.clone(), &array, true));
+                self.globals.insert(&name.text, Value::Array(array));
+            }
+            Statement::Function { name, arguments, body } => {
+                self.functions.push(Function { name: &name.text, arguments, body });
+                self.visible_functions += 1;
+            }
+            Statement::Tilde(tilde) => self.tilde(tilde)?,
+            Statement::Loglike(term) => {
+                let total = self.array(term)?.expr.sum();
+                self.likelihoods.push((total, term.span));
+            }
+            Statement::Require(term) => {
+                let holds = self.condition(term)?.expr.is_false().sum().is_false();
+                self.requirements.push((holds, term.span));
+            }
+        }
+        Ok(())
+    }
+
+    fn total(&self, terms: impl IntoIterator<Item = Expr<'g>>) -> Expr<'g> {
+        terms.into_iter().fold(self.builder.number(0.0), |total, term| total + term)
+    }
+
+    /// The model, but for its graph.
+    fn finish(mut self) -> Model {
+        if self.dimension == 0 {
+            // With every parameter fixed or empty, samplers move in one coordinate that nothing reads.
+            self.dimension = 1;
+            self.jacobians.push(self.builder.coordinates(0..1).square() * -0.5);
+        }
+        let allowed = self.requirements.iter().map(|(holds, _)| holds.select(0.0, f64::NEG_INFINITY));
+        let value_prior = self.total(self.priors.iter().copied().chain(allowed));
+        let likelihood = self.total(self.likelihoods.iter().map(|part| part.0));
+        let (varying, offset) = match likelihood.split_constant() {
+            (_, offset) if offset <= super::EXCLUDED => (likelihood, 0.0),
+            split => split,
+        };
+        let ids = |parts: &[Part]| parts.iter().map(|&(expr, span)| (expr.id, span)).collect();
+        Model {
+            source: self.source.clone(),
+            graph: Default::default(),
+            dimension: self.dimension,
+            prior: (value_prior + self.total(self.jacobians.iter().copied())).split_constant().0.id,
+            value_prior: value_prior.id,
+            likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), closure: None },
+            requirements: ids(&self.requirements),
+            parameters: self.parameters,
+            derived: self.derived,
+            warnings: self.warnings,
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads the keys of a JSON object: numbers, lists of numbers or of text, and lists of rows.
+
+use super::{Column, Found, Text};
+use crate::error::ensure;
+use crate::{Error, Result};
+use serde_json::{Map, Value};
+
+pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
+    let object: Map<String, Value> = serde_json::from_str(text)
+        .map_err(|cause| Error::Input(format!("{file} is not a JSON object such as {{\"x\": [1, 2]}}: {cause}")))?;
+    let mut columns = Vec::new();
+    for &name in wanted {
+        if let Some(value) = object.get(name) {
+            columns.push((name.to_owned(), column(&format!("{file}: `{name}`"), value)?));
+        }
+    }
+    Ok(Found { columns, available: object.keys().cloned().collect() })
+}
+
+fn number(value: &Value, place: impl FnOnce() -> String) -> Result<f64> {
+    let found = value.as_f64().or(value.as_bool().map(f64::from));
+    found.ok_or_else(|| Error::Input(format!("{} is {value}, where a number is needed", place())))
+}
+
+fn column(origin: &str, value: &Value) -> Result<Column> {
+    let Value::Array(items) = value else {
+        return super::array(origin, vec![number(value, || origin.into())?], vec![]);
+    };
+    if let Some(cells) =
+        items.iter().map(|item| item.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>().filter(|c| !c.is_empty())
+    {
+        let numbers = Err(format!("{origin} holds text, such as {:?}", cells[0]));
+        return Ok(Column::Text(Text { cells: cells.into(), numbers }));
+    }
+    let mut values = Vec::new();
+    let Some(Value::Array(first)) = items.first() else {
+        for (i, item) in items.iter().enumerate() {
+            values.push(number(item, || format!("{origin} at index [{i}]"))?);
+        }
+        return super::array(origin, values, vec![items.len()]);
+    };
+    for (i, item) in items.iter().enumerate() {
+        let row = item.as_array().map_or(&[][..], Vec::as_slice);
+        ensure!(row.len() == first.len(), "{origin}: row {i} has {} values, but row 0 has {}", row.len(), first.len());
+        for (j, item) in row.iter().enumerate() {
+            values.push(number(item, || format!("{origin} at index [{i}, {j}]"))?);
+        }
+    }
+    super::array(origin, values, vec![items.len(), first.len()])
+}

@@ -1,0 +1,118 @@
+//! Reads data from tables, JSON and `.npy` files.
+
+mod json;
+mod table;
+
+use crate::error::ensure;
+use crate::{Error, Result};
+use std::path::Path;
+use std::sync::Arc;
+
+/// One named piece of data.
+#[derive(Clone, Debug)]
+pub enum Column {
+    Numbers { values: Arc<[f64]>, shape: Vec<usize> },
+    Text(Text),
+}
+
+/// A column that is kept as it was written, to serve as labels.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub cells: Arc<[String]>,
+    /// The cells as numbers (identifiers too long for f64), or where the first that is not one stands.
+    pub numbers: std::result::Result<Arc<[f64]>, String>,
+}
+
+/// What a file holds of the names asked for.
+pub struct Found {
+    pub columns: Vec<(String, Column)>,
+    /// The names that the file offers, for messages.
+    pub available: Vec<String>,
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+pub fn is_npy(path: &Path) -> bool {
+    has_extension(path, "npy")
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+/// Reads those of `wanted` that the file has. A `.npy` file has the first.
+pub fn read(path: &Path, wanted: &[&str]) -> Result<Found> {
+    let name = path.display().to_string();
+    if is_npy(path) {
+        let column = read_npy(path)?;
+        Ok(Found {
+            columns: wanted.first().map(|&first| (first.to_owned(), column)).into_iter().collect(),
+            available: vec![],
+        })
+    } else if has_extension(path, "json") {
+        json::read(&name, &read_text(path)?, wanted)
+    } else {
+        table::read(&name, &read_text(path)?, wanted)
+    }
+}
+
+/// The numbers of one named array in a file.
+pub fn read_numbers(path: &Path, name: &str) -> Result<Vec<f64>> {
+    match read(path, &[name])?.columns.pop() {
+        Some((_, Column::Numbers { values, .. })) => Ok(values.to_vec()),
+        _ => Err(Error::unreadable(
+            path,
+            format!("it is neither a .npy file nor JSON with numbers under the key \"{name}\""),
+        )),
+    }
+}
+
+/// Checks an array that has no lines to point at.
+pub fn array(origin: &str, values: Vec<f64>, shape: Vec<usize>) -> Result<Column> {
+    ensure!(shape.len() <= 2, "{origin} has {} dimensions; a number, a vector or a matrix is needed", shape.len());
+    ensure!(
+        values.len() == shape.iter().product::<usize>(),
+        "{origin} has {} values, which do not fill the shape {shape:?}",
+        values.len()
+    );
+    if let Some(at) = values.iter().position(|value| value.is_nan()) {
+        let index =
+            if let [_, columns] = shape[..] { format!("{}, {}", at / columns, at % columns) } else { at.to_string() };
+        return Err(Error::Input(format!("{origin} has a missing value (NaN) at index [{index}]")));
+    }
+    Ok(Column::Numbers { values: values.into(), shape })
+}
+
+fn read_npy(path: &Path) -> Result<Column> {
+    let unreadable = |cause| Error::unreadable(path, cause);
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let open = || npyz::NpyFile::new(&bytes[..]).map_err(unreadable);
+    let header = open()?;
+    let shape: Vec<usize> = header.shape().iter().map(|&extent| extent as usize).collect();
+    ensure!(
+        header.len() <= bytes.len() as u64,
+        "{} is cut short: it cannot hold an array of shape {shape:?}",
+        path.display()
+    );
+
+    let mut values: Option<Vec<f64>> = None;
+    macro_rules! try_types {
+        ($($type:ty => $convert:expr),*) => {$(
+            if let (None, Ok(reader)) = (&values, open()?.data::<$type>()) {
+                values = Some(reader.map(|value| value.map($convert)).collect::<std::io::Result<_>>().map_err(unreadable)?);
+            }
+        )*};
+    }
+    try_types!(f64 => f64::from, f32 => f64::from, i64 => |x| x as f64, u64 => |x| x as f64, i32 => f64::from, u32 => f64::from,
+        i16 => f64::from, u16 => f64::from, i8 => f64::from, u8 => f64::from, bool => f64::from);
+    let Some(mut values) = values else {
+        return Err(Error::unreadable(path, format!("its type {} is not a real number", header.dtype().descr())));
+    };
+    if let (npyz::Order::Fortran, &[rows, columns]) = (header.order(), &shape[..]) {
+        values = (0..values.len()).map(|i| values[i % columns * rows + i / columns]).collect();
+    }
+    array(&path.display().to_string(), values, shape)
+}

@@ -1,0 +1,253 @@
+//! Reads columns of a text table.
+//!
+//! The wanted names find both the header and the separator: the header is the line that names the
+//! most of them. No row is ever dropped, other than blank lines and comments.
+
+use super::{Column, Found, Text};
+use crate::error::ensure;
+use crate::{Error, Result};
+use csv::StringRecord;
+
+const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b' '];
+/// How far down the header may stand.
+const TITLE_LINES: usize = 1000;
+const MISSING: [&str; 9] = ["na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "?"];
+
+struct Header {
+    /// The lines and the bytes up to the end of the header.
+    lines: usize,
+    bytes: usize,
+    separator: u8,
+    names: Vec<String>,
+}
+
+/// One wanted column, as it is read.
+struct Cells<'a> {
+    name: &'a str,
+    position: usize,
+    /// The cells, one after another, and where each ends.
+    text: String,
+    ends: Vec<usize>,
+}
+
+struct Table<'a> {
+    file: &'a str,
+    separator: u8,
+    /// Each row's line in the file.
+    lines: Vec<usize>,
+    /// The line of a number with a decimal comma, in any column.
+    decimal_comma: Option<usize>,
+}
+
+pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let Some(header) = find_header(&text, wanted) else {
+        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let fields = SEPARATORS.map(|separator| split_header(first, separator)).into_iter().rev().max_by_key(Vec::len);
+        return Ok(Found { columns: vec![], available: fields.unwrap_or_default().into_iter().take(50).collect() });
+    };
+    let mut columns = Vec::new();
+    for &name in wanted {
+        let positions = matches(&header.names, name);
+        ensure!(positions.len() < 2, "{file}, line {}: more than one column is named `{name}`", header.lines);
+        columns.extend(positions.first().map(|&position| Cells { name, position, text: String::new(), ends: vec![] }));
+    }
+    let mut table = Table { file, separator: header.separator, lines: vec![], decimal_comma: None };
+    table.read_rows(&text[header.bytes..], &header, &mut columns)?;
+    ensure!(!table.lines.is_empty(), "{file} has no rows below its header on line {}", header.lines);
+    let columns =
+        columns.iter().map(|cells| Ok((cells.name.to_owned(), table.column(cells)?))).collect::<Result<_>>()?;
+    Ok(Found { columns, available: header.names })
+}
+
+fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+/// A record's fields, less the empty ones that runs of blanks or separators at the end make.
+fn fields(record: &StringRecord, separator: u8) -> Vec<&str> {
+    // A quote that follows a blank is not one to the CSV reader.
+    let unquote = |field| str::strip_prefix(field, '"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
+    record.iter().map(str::trim).filter(|field| separator != b' ' || !field.is_empty()).map(unquote).collect()
+}
+
+fn as_read(text: &str, separator: u8) -> std::borrow::Cow<'_, str> {
+    if separator == b' ' { text.replace('\t', " ").into() } else { text.into() }
+}
+
+fn split_header(line: &str, separator: u8) -> Vec<String> {
+    let line = line.trim_start_matches(' ');
+    let line = line
+        .strip_prefix('#')
+        .filter(|rest| !rest.starts_with([',', ';']))
+        .map_or(line, |rest| rest.trim_start_matches('#').trim_start());
+    let record = reader(&as_read(line, separator), separator).records().next().and_then(|record| record.ok());
+    fields(&record.unwrap_or_default(), separator).into_iter().map(str::to_owned).collect()
+}
+
+/// The columns with exactly this name, or failing that, with it in any case.
+fn matches(names: &[String], wanted: &str) -> Vec<usize> {
+    let find = |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&i| same(&names[i])).collect::<Vec<_>>();
+    let exact = find(&|name| name == wanted);
+    if exact.is_empty() { find(&|name| name.to_lowercase() == wanted.to_lowercase()) } else { exact }
+}
+
+fn find_header(text: &str, wanted: &[&str]) -> Option<Header> {
+    let lines: Vec<&str> = text.split_inclusive('\n').take(TITLE_LINES).collect();
+    let is_row = |line: &&&str| {
+        !line.trim_matches(|c: char| c.is_whitespace() || ",;".contains(c)).is_empty()
+            && !line.trim_start().starts_with('#')
+    };
+    let (mut best, mut best_score, mut bytes) = (None, (0, false), 0);
+    for (index, line) in lines.iter().enumerate() {
+        bytes += line.len();
+        for separator in SEPARATORS {
+            let names = split_header(line, separator);
+            let named = wanted.iter().filter(|name| !matches(&names, name).is_empty()).count();
+            if named == 0 {
+                continue;
+            }
+            // A title may mention the names too, but the line below a header is a row that fits it.
+            let below =
+                lines[index + 1..].iter().find(is_row).map(|row| split_header(row, separator)).unwrap_or_default();
+            let repeats = wanted.iter().filter(|name| !matches(&below, name).is_empty()).count() == named;
+            let score = (named, below.len() == names.len() && !repeats);
+            let follows_comment = score == best_score
+                && best.as_ref().is_some_and(|header: &Header| {
+                    header.lines <= index && !lines[header.lines..=index].iter().any(|line| is_row(&line))
+                });
+            if score > best_score || follows_comment {
+                (best, best_score) = (Some(Header { lines: index + 1, bytes, separator, names }), score);
+            }
+        }
+        if best_score == (wanted.len(), true) && is_row(&line) {
+            break;
+        }
+    }
+    best
+}
+
+fn parse(cell: &str) -> Option<f64> {
+    cell.parse().ok().or_else(|| match cell.to_lowercase().as_str() {
+        "true" => Some(1.0),
+        "false" => Some(0.0),
+        // Typeset minus signs, and Fortran's exponents.
+        other => other.replace('\u{2212}', "-").replace("d+", "e+").replace("d-", "e-").parse().ok(),
+    })
+}
+
+fn parse_with_comma(cell: &str) -> Option<f64> {
+    cell.contains(',').then(|| parse(&cell.replacen(',', ".", 1)))?
+}
+
+/// Whether `mark` could be a thousands separator, as in 12,345.
+fn could_group(cell: &str, mark: char) -> bool {
+    cell.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(before, after)| {
+        (1..=3).contains(&before.len())
+            && !before.starts_with('0')
+            && after.len() == 3
+            && after.bytes().all(|b| b.is_ascii_digit())
+    })
+}
+
+impl Table<'_> {
+    fn read_rows(&mut self, body: &str, header: &Header, columns: &mut [Cells]) -> Result<()> {
+        let (file, body) = (self.file, as_read(body, self.separator));
+        let width = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let (mut reader, mut record) = (reader(&body, self.separator), StringRecord::new());
+        while reader.read_record(&mut record).map_err(|cause| Error::Input(format!("cannot read {file}: {cause}")))? {
+            // A record's position is that of the blank lines before it.
+            let (start, first_line) = record.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
+            let written = body[start..reader.position().byte() as usize].trim_start_matches('\n');
+            let line = header.lines + first_line + body[start..].bytes().take_while(|&byte| byte == b'\n').count();
+            let unclosed = written.trim_end().contains('\n')
+                && (written.matches('"').count() % 2 == 1 || written.starts_with('#'));
+            ensure!(!unclosed, "{file}, line {line}: a quote is never closed");
+            let cells = fields(&record, self.separator);
+            if cells.iter().all(|cell| cell.is_empty()) {
+                continue;
+            }
+            if written.trim_start().starts_with('#') {
+                let could_be_row = cells.len() == header.names.len()
+                    && (cells.iter().skip(1).any(|cell| parse(cell).is_some()) || cells[0].starts_with("#N"));
+                let is_marked = written.trim_start()[1..].starts_with([' ', '#']);
+                ensure!(
+                    !could_be_row || is_marked,
+                    "{file}, line {line} could be a comment or a row; put a blank after the `#`, or quote the cell"
+                );
+                continue;
+            }
+            let fits = cells.len() >= width && cells.iter().skip(header.names.len()).all(|cell| cell.is_empty());
+            let hint = if self.separator == b',' && cells.len() > width {
+                "; numbers with commas need quotes or another separator"
+            } else {
+                ""
+            };
+            ensure!(
+                fits,
+                "{file}, line {line} has {} cells, but the header on line {} has {width}{hint}",
+                cells.len(),
+                header.lines
+            );
+            for column in &mut *columns {
+                let cell = cells[column.position];
+                ensure!(!cell.is_empty(), "{file}, line {line}: the cell in column `{}` is empty", column.name);
+                column.text += cell;
+                column.ends.push(column.text.len());
+            }
+            if self.separator != b',' && self.decimal_comma.is_none() {
+                self.decimal_comma = cells.iter().any(|cell| parse_with_comma(cell).is_some()).then_some(line);
+            }
+            self.lines.push(line);
+        }
+        Ok(())
+    }
+
+    fn column(&self, column: &Cells) -> Result<Column> {
+        let starts = std::iter::once(&0).chain(&column.ends);
+        let cells: Vec<&str> = starts.zip(&column.ends).map(|(&start, &end)| &column.text[start..end]).collect();
+        let place = |row: usize| {
+            format!("{}, line {}: column `{}` has {:?}", self.file, self.lines[row], column.name, cells[row])
+        };
+        let refuse = |row: Option<usize>, why: &str| {
+            row.map_or(Ok(()), |row| Err(Error::Input(format!("{}, {why}", place(row)))))
+        };
+        let find = |test: &dyn Fn(&str) -> bool| cells.iter().position(|cell| test(cell));
+
+        let numbers: Vec<Option<f64>> =
+            cells.iter().map(|cell| parse(cell).or_else(|| parse_with_comma(cell)).filter(|x| !x.is_nan())).collect();
+        let as_text =
+            |numbers| Column::Text(Text { cells: cells.iter().map(|&cell| cell.to_owned()).collect(), numbers });
+        if let Some(first) = numbers.iter().position(Option::is_none) {
+            let is_missing = |row: usize| MISSING.contains(&cells[row].to_lowercase().as_str());
+            let only_gaps = (0..cells.len()).all(|row| numbers[row].is_some() || is_missing(row));
+            refuse(only_gaps.then_some(first), "a missing value; fill it in or remove the row")?;
+            refuse(find(&|cell| cell.contains('\u{fffd}')), "which is not UTF-8; save the file as UTF-8")?;
+            return Ok(as_text(Err(format!("{}, which is not a number", place(first)))));
+        }
+
+        let with_comma = find(&|cell| cell.contains(','));
+        if with_comma.is_some() {
+            refuse(
+                find(&|cell| cell.contains('.')),
+                "but other cells have a comma; use one decimal mark and no thousands separators",
+            )?;
+            let decimal =
+                self.separator == b';' || find(&|cell| cell.contains(',') && !could_group(cell, ',')).is_some();
+            refuse(
+                with_comma.filter(|_| !decimal),
+                "where the comma could mark decimals or thousands; write it without a comma",
+            )?;
+        } else if let Some(line) = self.decimal_comma {
+            let why = format!(
+                "where the point could mark thousands, since line {line} has a decimal comma; use one decimal mark"
+            );
+            refuse(find(&|cell| could_group(cell, '.')), &why)?;
+        }
+        let values: std::sync::Arc<[f64]> = numbers.into_iter().flatten().collect();
+        if find(&|cell| cell.len() > 15 && cell.bytes().all(|byte| byte.is_ascii_digit())).is_some() {
+            return Ok(as_text(Ok(values)));
+        }
+        Ok(Column::Numbers { shape: vec![values.len()], values })
+    }
+}

@@ -1,0 +1,307 @@
+//! Models: from text and data to a graph, with prior draws and reported values.
+
+mod array;
+mod builder;
+mod builtin;
+mod compile;
+mod coordinate;
+mod data;
+mod distributions;
+mod draw;
+mod functions;
+mod mvnormal;
+mod names;
+mod syntax;
+mod variable;
+
+pub use builder::ModelBuilder;
+pub use builtin::{BUILT_IN_MODELS, BuiltIn};
+pub(crate) use data::read_numbers;
+pub(crate) use mvnormal::factor;
+pub use variable::Variable;
+
+use crate::error::ensure;
+use crate::graph::{Builder, Graph, Id, Program};
+use crate::{Error, Result};
+use builder::Inputs;
+use coordinate::Coordinate;
+use distributions::Distribution;
+use rayon::prelude::*;
+use std::path::Path;
+use std::sync::Arc;
+use syntax::{Source, Span};
+
+/// A log likelihood this low or lower counts as L = 0, and is stored as this value.
+pub const EXCLUDED: f64 = -1e29;
+
+pub(crate) type Closure = Arc<dyn Fn(&[f64]) -> f64 + Send + Sync>;
+
+/// Priors and a likelihood, compiled once for every sampler and device.
+#[derive(Clone)]
+pub struct Model {
+    source: Source,
+    pub(crate) graph: Graph,
+    /// The number of coordinates that samplers move in.
+    pub(crate) dimension: usize,
+    /// The log prior density of the coordinates, up to a constant.
+    pub(crate) prior: Id,
+    /// The normalised log prior density of the parameters' values.
+    value_prior: Id,
+    pub(crate) likelihood: Likelihood,
+    requirements: Vec<(Id, Span)>,
+    parameters: Vec<Parameter>,
+    derived: Vec<Variable>,
+    warnings: Vec<String>,
+}
+
+/// The log likelihood is `varying + offset + closure(parameters)`. Devices never see the offset.
+#[derive(Clone)]
+pub(crate) struct Likelihood {
+    pub varying: Id,
+    pub offset: f64,
+    pub closure: Option<Closure>,
+    terms: Vec<(Id, Span)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Family {
+    Flat,
+    Mvnormal,
+    Table(&'static Distribution),
+}
+
+#[derive(Clone, Debug)]
+struct Parameter {
+    variable: Variable,
+    /// Its first coordinate.
+    first: usize,
+    family: Family,
+    /// The distribution's arguments, then the lower and the upper bound.
+    inputs: Vec<Id>,
+    truncated: bool,
+    sorted: bool,
+    coordinate: Coordinate,
+    /// The logarithm of each element's slope against its coordinate.
+    log_slope: Id,
+    span: Span,
+}
+
+/// The two parts of a log posterior density.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LogDensity {
+    /// The normalised log prior density. `require` adds nothing to it where it holds.
+    pub prior: f64,
+    /// The log likelihood, with its constants.
+    pub likelihood: f64,
+}
+
+impl LogDensity {
+    /// Whether the posterior density is positive and finite.
+    pub fn is_possible(&self) -> bool {
+        [self.prior, self.likelihood].iter().all(|&part| part > EXCLUDED && part.is_finite())
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Model").field("name", &self.source.name).field("columns", &self.column_names()).finish()
+    }
+}
+
+impl Model {
+    /// Compiles a model's text, with vectors for its `data` statements.
+    pub fn parse<'a, V: AsRef<[f64]>>(source: &str, data: impl IntoIterator<Item = (&'a str, V)>) -> Result<Self> {
+        data.into_iter()
+            .fold(Self::builder(source), |builder, (name, values)| builder.vector(name, values.as_ref()))
+            .build()
+    }
+
+    /// Loads a model file, or the built-in model of that name.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        ModelBuilder::open(path)?.build()
+    }
+
+    /// Starts a model from its text, to which data, constants and fixed values can be added.
+    pub fn builder(source: &str) -> ModelBuilder {
+        ModelBuilder::new(source)
+    }
+
+    /// Adds a Rust function to the log likelihood. It gets the parameters' elements in the order
+    /// declared, and is never called outside the prior. Such a model runs on the CPU.
+    pub fn with_likelihood(mut self, log_likelihood: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
+        self.likelihood.closure = Some(match self.likelihood.closure.take() {
+            Some(earlier) => Arc::new(move |values| earlier(values) + log_likelihood(values)),
+            None => Arc::new(log_likelihood),
+        });
+        self
+    }
+
+    /// The path or the built-in name that the model was loaded by.
+    pub fn name(&self) -> &str {
+        &self.source.name
+    }
+
+    /// The model's text.
+    pub fn source(&self) -> &str {
+        &self.source.text
+    }
+
+    /// The number of parameter elements.
+    pub fn dimension(&self) -> usize {
+        self.parameters.iter().map(|parameter| parameter.variable.size()).sum()
+    }
+
+    /// The parameters in the order declared, then the derived values.
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.parameters.iter().map(|parameter| &parameter.variable).chain(&self.derived)
+    }
+
+    /// The name of each element of each variable: the columns of a run's draws.
+    pub fn column_names(&self) -> Vec<String> {
+        self.variables().flat_map(Variable::element_names).collect()
+    }
+
+    /// The centre and the period of each column that is periodic.
+    pub(crate) fn column_periods(&self) -> Vec<Option<[f64; 2]>> {
+        let period = |&Variable { periodic, bounds: [low, high], .. }: &Variable| {
+            periodic.then_some([low.midpoint(high), high - low])
+        };
+        self.variables().flat_map(|variable| std::iter::repeat_n(period(variable), variable.size())).collect()
+    }
+
+    /// What is legal in the model but may surprise its reader.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// What a reader of the results should know about the model.
+    pub fn notes(&self) -> Vec<String> {
+        let no_likelihood = self.likelihood.terms.is_empty() && self.likelihood.closure.is_none();
+        let notes = [
+            no_likelihood.then_some("the model has no likelihood, so the draws are of its prior"),
+            (!self.requirements.is_empty())
+                .then_some("`require` restricts the prior, which is renormalised; it adds nothing to ln Z"),
+        ];
+        notes.into_iter().flatten().map(String::from).collect()
+    }
+
+    /// Evaluates the model in plain f64 at the parameters' elements, in the order declared.
+    pub fn log_density(&self, values: &[f64]) -> Result<LogDensity> {
+        ensure!(
+            values.len() == self.dimension(),
+            "the model has {} parameter elements, not {}",
+            self.dimension(),
+            values.len()
+        );
+        let (builder, mut point) = (Builder::default(), vec![0.0; self.dimension]);
+        for Parameter { variable, first, coordinate, .. } in &self.parameters {
+            let range = *first..first + variable.size();
+            point[range.clone()]
+                .copy_from_slice(&coordinate.of_value(builder.constant(&values[range])).values().unwrap_or_default());
+        }
+        let results = self.graph.evaluate(&[self.value_prior, self.likelihood.varying], &point);
+        let prior = if results[0][0].is_nan() { f64::NEG_INFINITY } else { results[0][0] };
+        let extra =
+            self.likelihood.closure.as_ref().filter(|_| prior.is_finite()).map_or(0.0, |closure| closure(values));
+        Ok(LogDensity { prior, likelihood: results[1][0] + self.likelihood.offset + extra })
+    }
+
+    /// What a device computes: the log prior, the log likelihood, and the closure's arguments if there is one.
+    pub(crate) fn device_outputs(&self) -> Vec<Id> {
+        let arguments = self.parameters.iter().filter(|_| self.likelihood.closure.is_some());
+        [self.prior, self.likelihood.varying]
+            .into_iter()
+            .chain(arguments.map(|parameter| parameter.variable.node))
+            .collect()
+    }
+
+    /// A function from rows of coordinates to what a device computes at each, in f64.
+    pub(crate) fn densities(&self) -> impl Fn(&[f64]) -> Vec<LogDensity> + Send + Sync + '_ {
+        let program = self.program(&self.device_outputs());
+        let density = |row: &[f64]| {
+            let closure = self.likelihood.closure.as_ref().filter(|_| row[0].is_finite());
+            LogDensity { prior: row[0], likelihood: row[1] + closure.map_or(0.0, |closure| closure(&row[2..])) }
+        };
+        move |points| program.evaluate(points).par_chunks(program.width()).map(density).collect()
+    }
+
+    /// Roughly the operations in one evaluation.
+    pub(crate) fn work(&self) -> usize {
+        self.graph.work(&self.device_outputs()).0
+    }
+
+    fn program(&self, outputs: &[Id]) -> Program<f64> {
+        Program::new(&self.graph, outputs, self.dimension)
+    }
+
+    /// From coordinates to the columns, and then the log prior density of the parameters' values.
+    pub(crate) fn reporter(&self) -> Program<f64> {
+        self.program(&self.variables().map(|variable| variable.node).chain([self.value_prior]).collect::<Vec<_>>())
+    }
+
+    /// The slope of each parameter element against its coordinate.
+    pub(crate) fn slopes(&self, point: &[f64]) -> Vec<f64> {
+        let roots: Vec<Id> = self.parameters.iter().map(|parameter| parameter.log_slope).collect();
+        self.graph.evaluate(&roots, point).into_iter().flatten().map(f64::exp).collect()
+    }
+
+    /// The centre and the period of each coordinate; the period is 0 unless it is periodic.
+    pub(crate) fn periods(&self) -> Vec<[f64; 2]> {
+        let (builder, mut periods) = (Builder::default(), vec![[0.0; 2]; self.dimension]);
+        for Parameter { variable, first, coordinate, .. } in
+            self.parameters.iter().filter(|parameter| parameter.variable.periodic)
+        {
+            for i in 0..variable.size() {
+                let [low, high] = variable
+                    .bounds
+                    .map(|end| coordinate.element(i).of_value(builder.number(end)).number().unwrap_or(end));
+                periods[first + i] = [0.5 * (low + high), high - low];
+            }
+        }
+        periods
+    }
+
+    /// Says which line gives a likelihood that passes `test` at a point, and what the point is.
+    pub(crate) fn blame(&self, point: &[f64], test: impl Fn(f64) -> bool) -> String {
+        const SHOWN: usize = 8;
+        let roots: Vec<Id> = self.likelihood.terms.iter().map(|term| term.0).collect();
+        let guilty = self.graph.evaluate(&roots, point).iter().position(|value| test(value[0]));
+        let place = match guilty.map(|term| self.likelihood.terms[term].1) {
+            Some(span) => format!(
+                "line {} (`{}`)",
+                self.source.line(span),
+                self.source.quote(span).lines().next().unwrap_or_default()
+            ),
+            None if self.likelihood.closure.is_some() => "the likelihood function".into(),
+            None => "the likelihood as the device rounds it".into(),
+        };
+        let (names, values) = (self.column_names(), self.reporter().evaluate(point));
+        let shown: Vec<String> = names
+            .iter()
+            .zip(values)
+            .take(self.dimension().min(SHOWN))
+            .map(|(name, x)| format!("{name} = {x:?}"))
+            .collect();
+        format!("{place} at {}{}", shown.join(", "), if self.dimension() > SHOWN { ", ..." } else { "" })
+    }
+
+    /// The error for a likelihood that was 0 or NaN at every prior draw, of which `point` is one.
+    pub(crate) fn nothing_allowed(&self, tried: usize, point: &[f64]) -> Error {
+        let example = self.blame(point, |value| !(value > EXCLUDED && value.is_finite()));
+        Error::Input(format!(
+            "the likelihood is 0 or NaN at all {tried} prior draws tried; one is excluded by {example}"
+        ))
+    }
+
+    /// Refuses a model with a `flat()` prior.
+    pub(crate) fn need_proper_prior(&self, sampler: &str) -> Result<()> {
+        match self.parameters.iter().find(|parameter| matches!(parameter.family, Family::Flat)) {
+            Some(flat) => Err(self.error(flat.span, format!("{sampler} draws from the prior, and `flat()` is improper; give `{}` a proper prior, such as `uniform`", flat.variable.name))),
+            None => Ok(()),
+        }
+    }
+
+    fn error(&self, span: Span, message: String) -> Error {
+        self.source.error(span.slip(message))
+    }
+}

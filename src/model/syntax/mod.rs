@@ -1,0 +1,193 @@
+//! A model's text, as tokens and then as a tree.
+
+mod lexer;
+mod parser;
+
+use crate::Error;
+use codespan_reporting::diagnostic::{Diagnostic, Label};
+use codespan_reporting::files::{Files, SimpleFile};
+use codespan_reporting::term;
+
+/// A range of bytes in the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn to(self, last: Self) -> Self {
+        Self { start: self.start, end: last.end }
+    }
+
+    pub fn slip(self, message: impl Into<String>) -> Slip {
+        Slip { message: message.into(), span: self }
+    }
+}
+
+/// A mistake, and where it is.
+#[derive(Debug)]
+pub struct Slip {
+    pub message: String,
+    pub span: Span,
+}
+
+pub type Checked<T> = Result<T, Slip>;
+
+/// A model's text and the name that messages give it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn parse(&self) -> Checked<Vec<Statement>> {
+        parser::parse(&lexer::tokens(&self.text)?)
+    }
+
+    pub fn line(&self, span: Span) -> usize {
+        self.text[..span.start].matches('\n').count() + 1
+    }
+
+    pub fn quote(&self, span: Span) -> &str {
+        &self.text[span.start..span.end]
+    }
+
+    pub fn error(&self, Slip { message, span }: Slip) -> Error {
+        let file = SimpleFile::new(&self.name, &self.text);
+        let column = file.location((), span.start).map_or(1, |location| location.column_number);
+        let diagnostic = Diagnostic::error().with_label(Label::primary((), span.start..span.end));
+        let drawn = term::emit_into_string(&term::Config::default(), &file, &diagnostic).unwrap_or_default();
+        // The first line is the renderer's own heading.
+        let excerpt = drawn.split_once('\n').map_or("", |(_, rest)| rest).trim_end().to_owned();
+        Error::Model { message, line: self.line(span), column, excerpt }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Data {
+        names: Vec<Name>,
+        file: Option<Name>,
+    },
+    Constant {
+        name: Name,
+        value: Term,
+    },
+    Named {
+        name: Name,
+        value: Term,
+    },
+    Derived {
+        name: Name,
+        value: Term,
+        label: Option<String>,
+    },
+    Function {
+        name: Name,
+        arguments: Vec<Name>,
+        body: Term,
+    },
+    /// A prior if the left side is a new name, else a likelihood term.
+    Tilde(Tilde),
+    Loglike(Term),
+    Require(Term),
+}
+
+#[derive(Clone, Debug)]
+pub struct Tilde {
+    pub left: Term,
+    pub distribution: Name,
+    pub arguments: Vec<Argument>,
+    pub bounds: Option<Box<[Term; 2]>>,
+    pub periodic: bool,
+    pub sorted: bool,
+    pub label: Option<String>,
+    pub span: Span,
+}
+
+impl Tilde {
+    /// The name and the sizes, if the left side has the form of a declaration.
+    pub fn declaration(&self) -> Option<(Name, &[Subscript])> {
+        let (base, sizes) = match &self.left.kind {
+            Kind::Index(base, sizes) => (&**base, &sizes[..]),
+            _ => (&self.left, &[][..]),
+        };
+        let Kind::Name(text) = &base.kind else { return None };
+        Some((Name { text: text.clone(), span: base.span }, sizes))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub keyword: Option<Name>,
+    pub value: Term,
+}
+
+/// An expression.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub kind: Kind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Number(f64),
+    Text(String),
+    Name(String),
+    List(Vec<Term>),
+    Negate(Box<Term>),
+    Not(Box<Term>),
+    /// Operators of one precedence, left to right. Flat, so that a long sum is not a deep tree.
+    Chain(Box<Term>, Vec<(Operator, Term)>),
+    If(Box<[Term; 3]>),
+    Call(Name, Vec<Term>),
+    Index(Box<Term>, Vec<Subscript>),
+    /// `sum(body for counter in from..to)`, as `[body, from, to]`.
+    Sum(Name, Box<[Term; 3]>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Subscript {
+    At(Term),
+    /// `start:end:step`.
+    Slice(Box<[Option<Term>; 3]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Or,
+    And,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Product,
+    Power,
+}
+
+impl Operator {
+    pub fn compares(self) -> bool {
+        matches!(self, Self::Less | Self::LessEqual | Self::Greater | Self::GreaterEqual | Self::Equal | Self::NotEqual)
+    }
+}
+
+/// "; did you mean `x`?" for the nearest known name, if there is one.
+pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let distance = |name: &&str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
+    known.into_iter().min_by_key(distance).map_or(String::new(), |name| format!("; did you mean `{name}`?"))
+}

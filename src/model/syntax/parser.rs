@@ -1,0 +1,346 @@
+//! Builds the tree from the tokens, by recursive descent.
+
+use super::lexer::Token;
+use super::{Argument, Checked, Kind, Name, Operator, Slip, Span, Statement, Subscript, Term, Tilde};
+
+/// Brackets, calls and conditions may nest this deep.
+const MAX_NESTING: usize = 64;
+const KEYWORDS: [&str; 8] = ["if", "then", "else", "and", "or", "not", "for", "in"];
+
+/// The binary operators, loosest first. `not` binds between `and` and the comparisons.
+const LEVELS: [&[(&str, Operator)]; 5] = [
+    &[("or", Operator::Or)],
+    &[("and", Operator::And)],
+    &[
+        ("<", Operator::Less),
+        ("<=", Operator::LessEqual),
+        (">", Operator::Greater),
+        (">=", Operator::GreaterEqual),
+        ("==", Operator::Equal),
+        ("!=", Operator::NotEqual),
+    ],
+    &[("+", Operator::Add), ("-", Operator::Subtract)],
+    &[("*", Operator::Multiply), ("/", Operator::Divide), ("@", Operator::Product)],
+];
+const COMPARISONS: usize = 2;
+
+struct Parser<'a> {
+    tokens: &'a [(Token<'a>, Span)],
+    at: usize,
+    nesting: usize,
+}
+
+pub(super) fn parse(tokens: &[(Token, Span)]) -> Checked<Vec<Statement>> {
+    let mut parser = Parser { tokens, at: 0, nesting: 0 };
+    let mut statements = Vec::new();
+    while parser.at < tokens.len() {
+        if parser.peek(0) != Token::End {
+            statements.push(parser.statement()?);
+        }
+        if parser.peek(0) != Token::End {
+            return Err(parser.expected("the end of the statement"));
+        }
+        parser.at += 1;
+    }
+    Ok(statements)
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self, ahead: usize) -> Token<'a> {
+        self.tokens.get(self.at + ahead).map_or(Token::End, |token| token.0)
+    }
+
+    fn here(&self) -> Span {
+        self.tokens[self.at].1
+    }
+
+    /// From `start` to the last token taken.
+    fn since(&self, start: Span) -> Span {
+        start.to(self.tokens[self.at - 1].1)
+    }
+
+    fn sees(&self, text: &str) -> bool {
+        matches!(self.peek(0), Token::Symbol(found) | Token::Word(found) if found == text)
+    }
+
+    fn take(&mut self, text: &str) -> bool {
+        let found = self.sees(text);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, text: &str) -> Checked<()> {
+        if self.take(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+    }
+
+    fn expected(&self, what: &str) -> Slip {
+        let found = match self.peek(0) {
+            Token::Number(_) => "a number".into(),
+            Token::Text(_) => "quoted text".into(),
+            Token::Word(text) | Token::Symbol(text) => format!("`{text}`"),
+            Token::End => "the end of the line (a statement continues only while a bracket is open)".into(),
+        };
+        self.here().slip(format!("expected {what}, but found {found}"))
+    }
+
+    fn name(&mut self) -> Checked<Name> {
+        match self.peek(0) {
+            Token::Word(text) if !KEYWORDS.contains(&text) => {
+                self.at += 1;
+                Ok(Name { text: text.into(), span: self.tokens[self.at - 1].1 })
+            }
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    fn quoted(&mut self) -> Option<Name> {
+        let Token::Text(text) = self.peek(0) else { return None };
+        self.at += 1;
+        Some(Name { text: text.into(), span: self.tokens[self.at - 1].1 })
+    }
+
+    /// Items between commas, up to and including `close`.
+    fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Checked<T>) -> Checked<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.take(close) {
+            items.push(item(self)?);
+            if !self.take(",") && !self.sees(close) {
+                return Err(self.expected(&format!("`,` or `{close}`")));
+            }
+        }
+        Ok(items)
+    }
+
+    fn statement(&mut self) -> Checked<Statement> {
+        match (self.peek(0), self.peek(1)) {
+            (Token::Word("data"), Token::Word(_)) => {
+                self.at += 1;
+                let mut names = vec![self.name()?];
+                while self.take(",") {
+                    names.push(self.name()?);
+                }
+                let file = self
+                    .take("from")
+                    .then(|| self.quoted().ok_or_else(|| self.expected("a file's name in double quotes")));
+                Ok(Statement::Data { names, file: file.transpose()? })
+            }
+            (Token::Word(keyword @ ("const" | "derived")), Token::Word(_)) => {
+                self.at += 1;
+                let name = self.name()?;
+                self.expect("=")?;
+                let value = self.expression()?;
+                Ok(match keyword {
+                    "const" => Statement::Constant { name, value },
+                    _ => Statement::Derived { name, value, label: self.quoted().map(|label| label.text) },
+                })
+            }
+            (Token::Word("loglike"), Token::Symbol("=" | "~")) => {
+                Err(self.here().slip("add to the log likelihood with `loglike += ...`"))
+            }
+            (Token::Word("loglike"), Token::Symbol("+=")) => {
+                self.at += 2;
+                Ok(Statement::Loglike(self.expression()?))
+            }
+            (Token::Word("require"), _) => {
+                self.at += 1;
+                Ok(Statement::Require(self.expression()?))
+            }
+            _ => {
+                let left = self.expression()?;
+                if self.take("~") {
+                    return self.tilde(left);
+                }
+                if self.sees("+=") {
+                    return Err(left.span.slip("only `loglike` can be added to"));
+                }
+                if !self.take("=") {
+                    return Err(self.expected("`~` or `=`"));
+                }
+                self.definition(left)
+            }
+        }
+    }
+
+    fn definition(&mut self, left: Term) -> Checked<Statement> {
+        let as_name = |term: Term| match term.kind {
+            Kind::Name(text) => Ok(Name { text, span: term.span }),
+            _ => Err(term.span.slip("expected a plain name here, as in `u = ...` or `f(a, b) = ...`")),
+        };
+        Ok(match left.kind {
+            Kind::Call(name, arguments) => {
+                let arguments = arguments.into_iter().map(as_name).collect::<Checked<_>>()?;
+                Statement::Function { name, arguments, body: self.expression()? }
+            }
+            _ => Statement::Named { name: as_name(left)?, value: self.expression()? },
+        })
+    }
+
+    fn tilde(&mut self, left: Term) -> Checked<Statement> {
+        let distribution = self.name().map_err(|_| self.expected("a distribution, such as `normal(0, 1)`"))?;
+        self.expect("(")?;
+        let arguments = self.list(")", |parser| {
+            let keyword = (parser.peek(1) == Token::Symbol("=")).then(|| parser.name()).transpose()?;
+            parser.at += usize::from(keyword.is_some());
+            Ok(Argument { keyword, value: parser.expression()? })
+        })?;
+        let mut bounds = None;
+        if self.take("in") {
+            self.expect("(")?;
+            let low = self.expression()?;
+            self.expect(",")?;
+            bounds = Some(Box::new([low, self.expression()?]));
+            self.expect(")")?;
+        }
+        let periodic = self.take("periodic");
+        let sorted = !periodic && self.take("sorted");
+        let label = self.quoted().map(|label| label.text);
+        if self.peek(0) != Token::End {
+            return Err(
+                self.expected("at most `in (lo, hi)`, `periodic` or `sorted`, and a quoted label, in that order")
+            );
+        }
+        Ok(Statement::Tilde(Tilde {
+            span: self.since(left.span),
+            left,
+            distribution,
+            arguments,
+            bounds,
+            periodic,
+            sorted,
+            label,
+        }))
+    }
+
+    fn expression(&mut self) -> Checked<Term> {
+        self.nested(|parser| parser.level(0))
+    }
+
+    fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Checked<Term>) -> Checked<Term> {
+        self.deepen()?;
+        let term = inner(self)?;
+        self.nesting -= 1;
+        Ok(term)
+    }
+
+    fn deepen(&mut self) -> Checked<()> {
+        self.nesting += 1;
+        if self.nesting > MAX_NESTING {
+            return Err(self
+                .here()
+                .slip(format!("this is nested more than {MAX_NESTING} deep; name some of its parts")));
+        }
+        Ok(())
+    }
+
+    fn level(&mut self, level: usize) -> Checked<Term> {
+        let start = self.here();
+        if level == COMPARISONS && self.take("not") {
+            let kind = Kind::Not(Box::new(self.nested(|parser| parser.level(level))?));
+            return Ok(Term { kind, span: self.since(start) });
+        }
+        let Some(operators) = LEVELS.get(level) else { return self.signed() };
+        let first = self.level(level + 1)?;
+        let mut rest = Vec::new();
+        while let Some(&(_, operator)) = operators.iter().find(|(text, _)| self.sees(text)) {
+            self.at += 1;
+            rest.push((operator, self.level(level + 1)?));
+        }
+        Ok(if rest.is_empty() {
+            first
+        } else {
+            Term { kind: Kind::Chain(Box::new(first), rest), span: self.since(start) }
+        })
+    }
+
+    fn signed(&mut self) -> Checked<Term> {
+        let start = self.here();
+        let kind = if self.take("-") {
+            Kind::Negate(Box::new(self.nested(Self::signed)?))
+        } else if self.take("+") {
+            return self.nested(Self::signed);
+        } else {
+            let base = self.indexed()?;
+            if !self.take("^") {
+                return Ok(base);
+            }
+            Kind::Chain(Box::new(base), vec![(Operator::Power, self.nested(Self::signed)?)])
+        };
+        Ok(Term { kind, span: self.since(start) })
+    }
+
+    fn indexed(&mut self) -> Checked<Term> {
+        let (start, nesting) = (self.here(), self.nesting);
+        let mut term = self.primary()?;
+        while self.take("[") {
+            self.deepen()?;
+            let subscripts = self.list("]", Self::subscript)?;
+            if subscripts.is_empty() {
+                return Err(self.since(start).slip("the brackets hold no size or index"));
+            }
+            term = Term { kind: Kind::Index(Box::new(term), subscripts), span: self.since(start) };
+        }
+        self.nesting = nesting;
+        Ok(term)
+    }
+
+    fn subscript(&mut self) -> Checked<Subscript> {
+        let part = |parser: &mut Self| {
+            (![":", ",", "]"].iter().any(|stop| parser.sees(stop))).then(|| parser.expression()).transpose()
+        };
+        let start = part(self)?;
+        if !self.take(":") {
+            return start.map(Subscript::At).ok_or_else(|| self.expected("an index"));
+        }
+        let end = part(self)?;
+        let step = if self.take(":") { part(self)? } else { None };
+        Ok(Subscript::Slice(Box::new([start, end, step])))
+    }
+
+    fn primary(&mut self) -> Checked<Term> {
+        let start = self.here();
+        let kind = if let Token::Number(value) = self.peek(0) {
+            self.at += 1;
+            Kind::Number(value)
+        } else if let Some(text) = self.quoted() {
+            Kind::Text(text.text)
+        } else if self.take("(") {
+            let inner = self.expression()?;
+            self.expect(")")?;
+            inner.kind
+        } else if self.take("[") {
+            Kind::List(self.list("]", Self::expression)?)
+        } else if self.take("if") {
+            let condition = self.expression()?;
+            self.expect("then")?;
+            let yes = self.expression()?;
+            self.expect("else")?;
+            Kind::If(Box::new([condition, yes, self.expression()?]))
+        } else {
+            let name = self.name().map_err(|_| self.expected("a value"))?;
+            if self.take("(") { self.call(name)? } else { Kind::Name(name.text) }
+        };
+        Ok(Term { kind, span: self.since(start) })
+    }
+
+    fn call(&mut self, name: Name) -> Checked<Kind> {
+        let mut range = None;
+        let mut arguments = self.list(")", |parser| {
+            let argument = parser.expression()?;
+            if parser.take("for") {
+                let counter = parser.name()?;
+                parser.expect("in")?;
+                let from = parser.expression()?;
+                parser.expect("..")?;
+                range = Some((counter, from, parser.expression()?));
+            }
+            Ok(argument)
+        })?;
+        match range {
+            None => Ok(Kind::Call(name, arguments)),
+            Some((counter, from, to)) if name.text == "sum" && arguments.len() == 1 => {
+                Ok(Kind::Sum(counter, Box::new([arguments.remove(0), from, to])))
+            }
+            Some((counter, ..)) => Err(counter.span.slip("`for` belongs in `sum(expression for k in 0..N)` alone")),
+        }
+    }
+}

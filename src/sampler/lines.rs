@@ -1,0 +1,149 @@
+//! The host's side of shaders/machine/lines.wgsl: slice steps along a table of directions.
+
+use super::spread::Spread;
+use crate::backend::machine::{Machine, generated};
+use crate::backend::{self, Chains, Tally};
+use crate::model::EXCLUDED;
+use crate::random::Rng;
+use crate::summary::SliceCounts;
+use crate::{Device, Model, Result};
+use rand::seq::SliceRandom;
+
+generated!(lines);
+pub(super) use lines::Generated as LinesMachine;
+
+/// Random bases in a table: as many as fit this many numbers, within [`BASES`].
+const TABLE_NUMBERS: usize = 1 << 15;
+const BASES: std::ops::RangeInclusive<usize> = 1..=256;
+/// Shuffled sweeps of the axes in a schedule.
+const AXIS_SWEEPS: usize = 64;
+
+/// How a slice step finds the bracket that it samples from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Interval {
+    /// Grow by one width at a time: the cheaper way when the width is about right.
+    #[default]
+    SteppingOut,
+    /// Double the bracket: the cheaper way when the width may be far too small.
+    Doubling,
+}
+
+/// Which directions to slice along.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Directions {
+    Axes,
+    /// Sweeps through bases that are orthogonal once whitened, in random orientations.
+    Random,
+    /// Sweeps through a triangular, a principal and a random basis in turn.
+    Mixed,
+}
+
+/// How chains move.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moves {
+    pub directions: Directions,
+    /// The first bracket, in standard deviations.
+    pub width: f64,
+    pub interval: Interval,
+    pub max_expansions: u32,
+    pub steps: usize,
+}
+
+/// A machine's chains, with their settings.
+pub(super) struct Lines<'a> {
+    pub chains: Box<dyn Chains<LinesMachine> + 'a>,
+    pub periods: Vec<[f64; 2]>,
+    settings: lines::Settings,
+    table: Vec<f64>,
+}
+
+impl<'a> Lines<'a> {
+    /// At first a draw only evaluates its starting point.
+    pub fn new(device: &Device, model: &'a Model, chains: usize, seed: u64) -> Result<Self> {
+        let periods = model.periods();
+        let settings = lines::Settings {
+            seed_low: seed as u32,
+            seed_high: (seed >> 32) as u32,
+            dimension: model.dimension as u32,
+            periodic: periods.iter().any(|[_, period]| *period > 0.0).into(),
+            ..Default::default()
+        };
+        let mut lines = Self { chains: backend::prepare(device, model, chains)?, periods, settings, table: vec![] };
+        let still = Moves {
+            directions: Directions::Axes,
+            width: 1.0,
+            interval: Interval::SteppingOut,
+            max_expansions: 0,
+            steps: 0,
+        };
+        lines.set_moves(still, &Spread::unit(model.dimension), &mut crate::random::stream(0, []));
+        lines.target_posterior()?;
+        Ok(lines)
+    }
+
+    /// Takes effect when a target is next set.
+    pub fn set_moves(&mut self, moves: Moves, spread: &Spread, rng: &mut Rng) {
+        let dimension = spread.sd.len();
+        self.table.clear();
+        let (bases, sweeps) = match moves.directions {
+            Directions::Axes => {
+                self.table.extend(&spread.sd);
+                (1, if moves.steps == 0 { 1 } else { AXIS_SWEEPS })
+            }
+            Directions::Random => {
+                let bases = (TABLE_NUMBERS / dimension.pow(2)).clamp(*BASES.start(), *BASES.end());
+                (0..bases).for_each(|_| self.table.extend(&spread.random_basis(rng)));
+                (bases, bases.max(4))
+            }
+            Directions::Mixed => {
+                let kinds = std::env::var("KINDS").unwrap_or("tpr".into());
+                for kind in kinds.chars() {
+                    self.table.extend(&match kind {
+                        't' => spread.triangular_basis(rng),
+                        'p' => spread.principal_basis(),
+                        _ => spread.random_basis(rng),
+                    });
+                }
+                (kinds.len(), 2 * kinds.len())
+            }
+        };
+        self.table.iter_mut().for_each(|length| *length *= moves.width);
+
+        let schedule_start = self.table.len();
+        for sweep in 0..sweeps {
+            let (first_line, start) = (sweep % bases * dimension, self.table.len());
+            self.table.extend((first_line..first_line + dimension).map(|line| line as f64));
+            self.table[start..].shuffle(rng);
+        }
+        // A draw of whole sweeps starts where one does. Any other must be able to reach every direction.
+        let entry_spacing = if moves.steps.is_multiple_of(dimension) { dimension } else { 1 };
+        self.settings = lines::Settings {
+            steps: moves.steps as u32,
+            doubling: (moves.interval == Interval::Doubling).into(),
+            max_expansions: moves.max_expansions,
+            along_axes: (moves.directions == Directions::Axes).into(),
+            schedule_start: schedule_start as u32,
+            schedule_end: self.table.len() as u32,
+            entries: (sweeps * dimension / entry_spacing) as u32,
+            entry_spacing: entry_spacing as u32,
+            ..self.settings
+        };
+        self.table.extend(self.periods.as_flattened());
+    }
+
+    pub fn target_posterior(&mut self) -> Result<()> {
+        self.chains.tune(lines::Settings { power: 1.0, threshold: EXCLUDED, ..self.settings }, &self.table)
+    }
+
+    /// Targets the prior where the log likelihood, as the device computes it, exceeds `threshold`.
+    pub fn target_prior_above(&mut self, threshold: f64) -> Result<()> {
+        self.chains
+            .tune(lines::Settings { power: 0.0, threshold: threshold.max(EXCLUDED), ..self.settings }, &self.table)
+    }
+}
+
+pub(super) fn slice_counts(tally: &Tally, slice_steps: u64) -> SliceCounts {
+    let lines::Counts { expansions, shrinks, expansion_caps, shrink_caps } = LinesMachine::name_counts(&tally.counts);
+    SliceCounts { slice_steps, expansions, shrinks, expansion_caps, shrink_caps }
+}

@@ -1,0 +1,114 @@
+//! Nested slice sampling with batch deletion.
+
+mod checks;
+mod points;
+mod run;
+mod state;
+
+pub use run::NestedRun;
+pub use state::NestedState;
+
+use crate::error::ensure;
+use crate::{Device, Model, Result};
+
+/// The settings of a nested run, which gives the evidence and the posterior.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Nested<'a> {
+    model: &'a Model,
+    live: Option<usize>,
+    delete: Option<usize>,
+    steps: Option<usize>,
+    stop: f64,
+    depth: f64,
+    seed: Option<u64>,
+}
+
+/// The settings, checked and with their defaults filled in.
+#[derive(Clone, Copy)]
+struct Plan {
+    live: usize,
+    delete: usize,
+    first_steps: usize,
+    adapts_steps: bool,
+    stop: f64,
+    depth: f64,
+}
+
+impl<'a> Nested<'a> {
+    /// The default settings.
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, live: None, delete: None, steps: None, stop: (-3.0f64).exp(), depth: 0.0, seed: None }
+    }
+
+    /// Live points: by default 2,048, or 32 for each dimension if that is more. The error of ln Z
+    /// falls as the root of their number, and more of them find smaller modes.
+    pub fn live(self, points: usize) -> Self {
+        Self { live: Some(points), ..self }
+    }
+
+    /// Points to delete at a time, and so to replace in parallel: by default half. Deleting fewer
+    /// narrows the error by up to a sixth, and is slower.
+    pub fn delete(self, points: usize) -> Self {
+        Self { delete: Some(points), ..self }
+    }
+
+    /// Fixes the slice steps in each replacement. Otherwise they start at max(5, 3d) and grow when
+    /// the run's checks ask for more. Too few bias ln Z, and make it scatter more than its error says.
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// Stops when the live points hold less than this share of the evidence: by default e⁻³.
+    pub fn stop(self, share: f64) -> Self {
+        Self { stop: share, ..self }
+    }
+
+    /// Goes on at least until the prior volume left is e^-depth. No stopping rule can see a narrow
+    /// spike coming, and this is the way to reach one.
+    pub fn depth(self, depth: f64) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Runs to the end.
+    pub fn run(&self, device: &Device) -> Result<NestedRun> {
+        super::in_pool(|| self.start(device)?.finish())
+    }
+
+    /// Compiles the model and draws the first live points, for stepping from your own loop.
+    pub fn start(&self, device: &Device) -> Result<NestedState<'a>> {
+        NestedState::new(self.model, self.plan()?, device, self.seed)
+    }
+
+    fn plan(&self) -> Result<Plan> {
+        let dimension = self.model.dimension;
+        let live = self.live.unwrap_or(2048.max(32 * dimension));
+        let (delete, first_steps) = (self.delete.unwrap_or(live / 2), self.steps.unwrap_or(5.max(3 * dimension)));
+        self.model.need_proper_prior("nested sampling")?;
+        ensure!(
+            dimension <= super::spread::MAX_DENSE,
+            "nested sampling takes at most {} dimensions, not {dimension}",
+            super::spread::MAX_DENSE
+        );
+        ensure!(live >= 4, "`live` must be at least 4, not {live}");
+        super::check_size(live, "live points", dimension)?;
+        ensure!(
+            (1..=live - 2).contains(&delete),
+            "`delete` must be from 1 to {} with {live} live points, not {delete}",
+            live - 2
+        );
+        ensure!((1..=1_000_000).contains(&first_steps), "`steps` must be from 1 to 1000000, not {first_steps}");
+        ensure!(self.stop > 0.0 && self.stop < 1.0, "`stop` must be a share between 0 and 1, not {}", self.stop);
+        ensure!(
+            (0.0..=1e5).contains(&self.depth),
+            "`depth` is -ln X, and must be from 0 to 100000, not {}",
+            self.depth
+        );
+        Ok(Plan { live, delete, first_steps, adapts_steps: self.steps.is_none(), stop: self.stop, depth: self.depth })
+    }
+}

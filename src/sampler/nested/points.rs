@@ -1,0 +1,57 @@
+//! The live and the dead points of a nested run, as the host holds them.
+
+use rayon::prelude::*;
+
+/// Rows of coordinates, each with its log likelihood (as the device gave it) and its history.
+#[derive(Clone, Default)]
+pub(super) struct Points {
+    pub dimension: usize,
+    pub coordinates: Vec<f64>,
+    pub likelihoods: Vec<f64>,
+    /// The contour that the point was drawn above: -inf for a prior draw.
+    pub births: Vec<f64>,
+    /// The prior draw that the point descends from.
+    pub ancestors: Vec<u32>,
+}
+
+impl Points {
+    pub fn len(&self) -> usize {
+        self.likelihoods.len()
+    }
+
+    pub fn point(&self, row: u32) -> &[f64] {
+        &self.coordinates[row as usize * self.dimension..][..self.dimension]
+    }
+
+    pub fn likelihood(&self, row: u32) -> f64 {
+        self.likelihoods[row as usize]
+    }
+
+    /// Overwrites a row's point and log likelihood with a device's record.
+    pub fn set(&mut self, row: u32, record: &[f64]) {
+        self.coordinates[row as usize * self.dimension..][..self.dimension].copy_from_slice(&record[..self.dimension]);
+        self.likelihoods[row as usize] = record[self.dimension];
+    }
+}
+
+/// Points in the order that they died, each with the number that were live just before.
+#[derive(Default)]
+pub(super) struct Dead {
+    pub points: Points,
+    pub live_counts: Vec<u32>,
+}
+
+impl Dead {
+    /// Takes in some of the live points, which die one by one in rising order of likelihood.
+    pub fn bury(&mut self, live: &Points, rows: &[u32]) {
+        let mut order: Vec<(f64, u32)> = rows.iter().map(|&row| (live.likelihood(row), row)).collect();
+        order.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let (dead, rows) = (&mut self.points, || order.iter().map(|dying| dying.1));
+        dead.dimension = live.dimension;
+        rows().for_each(|row| dead.coordinates.extend_from_slice(live.point(row)));
+        dead.likelihoods.extend(order.iter().map(|dying| dying.0));
+        dead.births.extend(rows().map(|row| live.births[row as usize]));
+        dead.ancestors.extend(rows().map(|row| live.ancestors[row as usize]));
+        self.live_counts.extend((0..order.len()).map(|earlier| (live.len() - earlier) as u32));
+    }
+}

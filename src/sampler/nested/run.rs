@@ -1,0 +1,287 @@
+//! A finished nested run.
+
+use super::Plan;
+use super::points::{Dead, Points};
+use super::state::Descent;
+use crate::analysis::moments::{circular, quantile, wrap};
+use crate::analysis::{Estimate, Evidence};
+use crate::model::EXCLUDED;
+use crate::sampler::lines::slice_counts;
+use crate::sampler::precision::Claims;
+use crate::sampler::record::{Record, report_undefined};
+use crate::summary::{Marginal, NestedDetails, finite};
+use crate::{Model, Result, Summary, Variable, random};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+/// Equally weighted draws for the quantiles, and for the checks of precision and of NaN.
+const QUANTILE_DRAWS: usize = 1 << 15;
+const CHECK_DRAWS: usize = 256;
+/// With fewer effective draws than this the posterior is not trusted.
+const FEWEST_DRAWS: f64 = 20.0;
+
+/// A finished nested run. Its points are in the order that they died, the last live ones at the end.
+#[derive(Clone, Debug)]
+pub struct NestedRun {
+    pub(crate) summary: Summary,
+    pub(crate) variables: Vec<Variable>,
+    columns: Vec<Vec<f64>>,
+    log_likelihoods: Vec<f64>,
+    births: Vec<f64>,
+    live_counts: Vec<u32>,
+    evidence: Evidence,
+}
+
+impl NestedRun {
+    /// The results and the verdict.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// ln Z and its error.
+    pub fn log_evidence(&self) -> Estimate {
+        self.evidence.log_evidence
+    }
+
+    /// The information, the simulated values of ln Z, and the weights.
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    /// One column's value at every point, by a name such as `m` or `b[0]`. Weigh it by [`Self::weights`].
+    pub fn column(&self, name: &str) -> Option<&[f64]> {
+        Some(&self.columns[self.summary.parameters.get_index_of(name)?])
+    }
+
+    /// Every column, in the order of [`Model::column_names`].
+    pub fn columns(&self) -> &[Vec<f64>] {
+        &self.columns
+    }
+
+    /// Each point's posterior weight. They sum to 1.
+    pub fn weights(&self) -> &[f64] {
+        &self.evidence.weights
+    }
+
+    /// Each point's log likelihood, in rising order. Where L = 0 it is [`EXCLUDED`].
+    pub fn log_likelihoods(&self) -> &[f64] {
+        &self.log_likelihoods
+    }
+
+    /// The log likelihood that each point was drawn above: -inf for a draw from the prior.
+    pub fn births(&self) -> &[f64] {
+        &self.births
+    }
+
+    /// The number of live points just before each death.
+    pub fn live_counts(&self) -> &[u32] {
+        &self.live_counts
+    }
+
+    /// `count` equally weighted posterior draws in random order, a row for each.
+    pub fn posterior_draws(&self, count: usize) -> Vec<Vec<f64>> {
+        let mut points = resample(self.weights(), count, self.summary.seed);
+        points.shuffle(&mut random::stream(self.summary.seed, [random::RESAMPLING, 1]));
+        self.rows(points)
+    }
+
+    /// The independent draws from the prior that the run began with, in rising order of likelihood.
+    pub fn prior_draws(&self) -> Vec<Vec<f64>> {
+        self.live_points_at(0)
+    }
+
+    /// The points that were live just before point number `stage` died.
+    pub fn live_points_at(&self, stage: usize) -> Vec<Vec<f64>> {
+        let Some(&level) = self.log_likelihoods.get(stage) else { return vec![] };
+        self.rows((stage..self.births.len()).filter(|&point| self.births[point] < level))
+    }
+
+    /// The points that were live when the prior volume had shrunk to about e^`log_volume`.
+    pub fn live_points_at_volume(&self, log_volume: f64) -> Vec<Vec<f64>> {
+        let mut reached = 0.0;
+        let before = self.live_counts.iter().take_while(|&&count| {
+            reached -= (1.0 / f64::from(count)).ln_1p();
+            reached >= log_volume
+        });
+        self.live_points_at(before.count())
+    }
+
+    fn rows(&self, points: impl IntoIterator<Item = usize>) -> Vec<Vec<f64>> {
+        points.into_iter().map(|point| self.columns.iter().map(|column| column[point]).collect()).collect()
+    }
+}
+
+/// Systematic resampling: the points, in order, at evenly spaced places in the cumulative weight.
+fn resample(weights: &[f64], count: usize, seed: u64) -> Vec<usize> {
+    let offset: f64 = random::stream(seed, [random::RESAMPLING]).random();
+    let (mut point, mut reached) = (0, weights[0]);
+    let next = |draw: usize| {
+        while reached <= (draw as f64 + offset) / count as f64 && point + 1 < weights.len() {
+            point += 1;
+            reached += weights[point];
+        }
+        point
+    };
+    (0..count).map(next).collect()
+}
+
+/// Ends a descent. None if f32 proved too coarse, and the run has to start again.
+pub(super) fn conclude(
+    model: &Model,
+    plan: Plan,
+    descent: &mut Descent,
+    record: &mut Record,
+) -> Result<Option<NestedRun>> {
+    descent.dead.bury(&descent.live, &(0..plan.live as u32).collect::<Vec<_>>());
+    let Dead { points, live_counts } = std::mem::take(&mut descent.dead);
+    let mut evidence = Evidence::new(&points.likelihoods, &live_counts, record.seed)?;
+    let ess = 1.0 / evidence.weights.iter().map(|weight| weight * weight).sum::<f64>();
+
+    let sample = resample(&evidence.weights, CHECK_DRAWS, record.seed)
+        .into_iter()
+        .map(|row| (points.point(row as u32), points.likelihoods[row]));
+    let claims = Claims { log_evidence_sd: Some(evidence.log_evidence.sd), ess };
+    let objection = descent.guard.as_ref().and_then(|guard| guard.objection(sample.clone(), Some(claims)));
+    if objection.is_some_and(|reason| record.leave_f32(reason)) {
+        return Ok(None);
+    }
+    let posterior: Vec<f64> = sample.flat_map(|(point, _)| point).copied().collect();
+    let mut summary = record.summary(model, "nested", slice_counts(&record.tally, descent.slice_steps), &posterior);
+
+    let Points { coordinates, likelihoods: mut log_likelihoods, mut births, ancestors, .. } = points;
+    let offset = model.likelihood.offset;
+    for level in log_likelihoods.iter_mut().chain(&mut births).filter(|level| level.is_finite()) {
+        *level = if *level <= EXCLUDED { EXCLUDED } else { *level + offset };
+    }
+    // Readers drop a point that is not above its birth contour, as adding a large offset can leave one.
+    births.iter_mut().zip(&log_likelihoods).for_each(|(birth, level)| *birth = birth.min(level.next_down()));
+    evidence.log_evidence.mean += offset;
+    evidence.simulated.iter_mut().for_each(|value| *value += offset);
+
+    let columns = report_columns(model, coordinates);
+    let posterior = Posterior {
+        weights: &evidence.weights,
+        ancestors: &ancestors,
+        families: plan.live,
+        draws: resample(&evidence.weights, QUANTILE_DRAWS, record.seed),
+    };
+    let marginals: Vec<Marginal> = columns
+        .par_iter()
+        .zip(model.column_periods())
+        .map(|(column, period)| posterior.marginal(column, period))
+        .collect();
+    summary.parameters = model.column_names().into_iter().zip(marginals).collect();
+    summary.log_evidence = Some(evidence.log_evidence);
+    let [insertion_z, travel] = descent.checks.report(&mut summary).map(finite);
+    summary.nested = Some(NestedDetails {
+        live: plan.live,
+        delete: plan.delete,
+        steps: [plan.first_steps, descent.checks.most_steps],
+        batches: descent.batches,
+        points: births.len(),
+        depth: 0.0 - descent.log_volume,
+        information: evidence.information,
+        insertion_z,
+        travel,
+    });
+    judge(model, descent, ess, &mut summary);
+    summary.seconds.total = record.started.elapsed().as_secs_f64();
+    let variables = model.variables().cloned().collect();
+    Ok(Some(NestedRun { summary, variables, columns, log_likelihoods, births, live_counts, evidence }))
+}
+
+fn judge(model: &Model, descent: &Descent, ess: f64, summary: &mut Summary) {
+    report_undefined(summary);
+    if descent.sparse_batches > 0 {
+        let warning = format!(
+            "{} of {} batches left too few distinct survivors to estimate a covariance in {} dimensions; use more `--live` points",
+            descent.sparse_batches, descent.batches, model.dimension
+        );
+        if 4 * descent.sparse_batches > descent.batches && descent.sparse_batches > 1 {
+            summary.distrust(warning)
+        } else {
+            summary.warnings.push(warning)
+        }
+    }
+    let is_constant = model.likelihood.closure.is_none() && model.graph.constant(model.likelihood.varying).is_some();
+    if descent.ended_in_a_tie && descent.batches == 0 && !is_constant {
+        summary.warnings.push("no prior draw rose above the likelihood's plateau, so a small peak would have been missed; more `--live` points search further".into());
+    }
+    if ess < FEWEST_DRAWS {
+        summary.distrust(format!("the posterior rests on {ess:.0} effective draws; use more `--live` points"));
+    }
+}
+
+/// The model's columns at every point. The coordinates are freed from the end as they are used.
+fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Vec<Vec<f64>> {
+    const BLOCK_VALUES: usize = 1 << 20;
+    let reporter = model.reporter();
+    let (width, mut end) = (reporter.width(), coordinates.len() / model.dimension);
+    let mut columns: Vec<Vec<f64>> = (1..width).map(|_| vec![0.0; end]).collect();
+    while end > 0 {
+        let start = end.saturating_sub(BLOCK_VALUES.div_ceil(width));
+        let rows = reporter.evaluate(&coordinates[start * model.dimension..]);
+        columns.par_iter_mut().enumerate().for_each(|(k, column)| {
+            column[start..end].iter_mut().zip(rows.chunks(width)).for_each(|(value, row)| *value = row[k]);
+        });
+        coordinates.truncate(start * model.dimension);
+        coordinates.shrink_to_fit();
+        end = start;
+    }
+    columns
+}
+
+struct Posterior<'a> {
+    weights: &'a [f64],
+    ancestors: &'a [u32],
+    families: usize,
+    draws: Vec<usize>,
+}
+
+impl Posterior<'_> {
+    fn marginal(&self, column: &[f64], period: Option<[f64; 2]>) -> Marginal {
+        let weighted = || column.iter().copied().zip(self.weights.iter().copied());
+        let origin = column[self.draws[self.draws.len() / 2]];
+        // Points of no weight may have values of no meaning.
+        let counts = |&(_, weight): &(f64, f64)| weight > 1e-30;
+        let (mean, circular_sd) = match period {
+            Some(period) => {
+                let (mean, sd) = circular(weighted().filter(counts), period);
+                (mean, Some(sd))
+            }
+            None => {
+                (origin + weighted().filter(counts).map(|(value, weight)| weight * (value - origin)).sum::<f64>(), None)
+            }
+        };
+        let deviation = |value: f64| period.map_or(value, |[_, period]| wrap(value, mean, period)) - mean;
+
+        // Points with one ancestor rise and fall together, as when a mode's share drifts. The scatter
+        // of whole families shows that, where the weights alone do not.
+        let (mut variance, mut independent, mut families) = (0.0, 0.0, vec![[0.0; 2]; self.families]);
+        for ((value, weight), &ancestor) in weighted().zip(self.ancestors).filter(|(point, _)| counts(point)) {
+            let (pull, [family_pull, family_weight]) = (weight * deviation(value), &mut families[ancestor as usize]);
+            variance += pull * deviation(value);
+            independent += pull * pull;
+            *family_pull += pull;
+            *family_weight += weight;
+        }
+        let [scatter, concentration] =
+            [0, 1].map(|part| families.iter().map(|family| family[part].powi(2)).sum::<f64>());
+        let mcse = independent.max(scatter / (1.0 - concentration).max(0.1)).sqrt();
+
+        let mut sorted: Vec<f64> = self.draws.iter().map(|&point| deviation(column[point])).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let [q05, q50, q95] = [0.05, 0.5, 0.95].map(|probability| finite(mean + quantile(&sorted, probability)));
+        Marginal {
+            mean: finite(mean),
+            sd: finite(circular_sd.unwrap_or(variance.sqrt())),
+            mcse: finite(mean).and(finite(mcse)),
+            ess: finite(variance / mcse.powi(2)),
+            q05,
+            q50,
+            q95,
+            ..Marginal::default()
+        }
+    }
+}

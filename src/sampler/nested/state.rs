@@ -1,0 +1,340 @@
+//! A nested run in progress.
+
+use super::checks::{Batch, Checks};
+use super::points::{Dead, Points};
+use super::{NestedRun, Plan, run};
+use crate::analysis::moments::{log_add_exp, log_sum_exp, quantile};
+use crate::backend::{Job, Route, Tally};
+use crate::model::EXCLUDED;
+use crate::sampler::lines::{Directions, Interval, Lines, Moves};
+use crate::sampler::precision::Guard;
+use crate::sampler::record::Record;
+use crate::sampler::spread::Spread;
+use crate::sampler::{Progress, in_pool};
+use crate::{Device, Model, Result, random};
+use rand::RngExt;
+use rayon::prelude::*;
+use std::time::Instant;
+
+/// While under a tenth of the live points have L > 0, the others are drawn again, up to this many draws
+/// or this many operations in all.
+const MAX_PRIOR_DRAWS: usize = 1 << 20;
+const MAX_PRIOR_WORK: usize = 1 << 33;
+/// The covariance takes no more survivors than this, or than this many for each dimension.
+const COVARIANCE_POINTS: [usize; 2] = [4096, 64];
+/// Precision is checked at this many points, each time the prior volume has fallen by this much in ln X.
+const GUARD_POINTS: usize = 32;
+const GUARD_DEPTH: f64 = 4.0;
+
+/// A nested run that is stepped from your own loop.
+pub struct NestedState<'a> {
+    model: &'a Model,
+    plan: Plan,
+    record: Record,
+    descent: Descent<'a>,
+    run: Option<NestedRun>,
+}
+
+/// The part of a run that starts again if the precision changes.
+pub(super) struct Descent<'a> {
+    lines: Lines<'a>,
+    pub guard: Option<Guard<'a>>,
+    pub live: Points,
+    pub dead: Dead,
+    pub checks: Checks,
+    spread: Spread,
+    /// The log volumes at which the directions were last made and the precision last checked.
+    directed_at: f64,
+    guarded_at: f64,
+    directed_steps: usize,
+    records: Vec<f64>,
+    pub log_volume: f64,
+    /// The logarithms of the evidence in the dead points and in the live ones, without the model's offset.
+    log_evidence: [f64; 2],
+    pub batches: u64,
+    pub slice_steps: u64,
+    /// The batches that had too few survivors for a covariance.
+    pub sparse_batches: u64,
+    pub ended_in_a_tie: bool,
+}
+
+/// What a stage of the descent leads to.
+enum Outcome {
+    Going,
+    Ended,
+    TooCoarse(String),
+}
+
+impl<'a> NestedState<'a> {
+    pub(super) fn new(model: &'a Model, plan: Plan, device: &Device, seed: Option<u64>) -> Result<Self> {
+        let mut record = Record::new(device.for_model(model)?, seed);
+        let descent = Descent::start(model, plan, &mut record)?;
+        Ok(Self { model, plan, record, descent, run: None })
+    }
+
+    /// Deletes and replaces one batch. False once the run has ended.
+    pub fn step(&mut self) -> Result<bool> {
+        if self.run.is_some() {
+            return Ok(false);
+        }
+        let started = Instant::now();
+        let outcome = self.descent.step(self.plan, &mut self.record)?;
+        self.record.seconds.sampling += started.elapsed().as_secs_f64();
+        let objection = match outcome {
+            Outcome::Going => None,
+            Outcome::TooCoarse(reason) => Some(reason),
+            Outcome::Ended => {
+                self.run = run::conclude(self.model, self.plan, &mut self.descent, &mut self.record)?;
+                if self.run.is_none() {
+                    self.descent = Descent::start(self.model, self.plan, &mut self.record)?;
+                }
+                None
+            }
+        };
+        if objection.is_some_and(|reason| self.record.leave_f32(reason)) {
+            self.descent = Descent::start(self.model, self.plan, &mut self.record)?;
+        }
+        Ok(self.run.is_none())
+    }
+
+    /// Takes the remaining steps.
+    pub fn finish(mut self) -> Result<NestedRun> {
+        in_pool(|| {
+            loop {
+                self.step()?;
+                if let Some(run) = self.run.take() {
+                    return Ok(run);
+                }
+            }
+        })
+    }
+
+    /// The live points, a row for each, with the columns of [`Model::column_names`].
+    pub fn live_points(&self) -> Vec<Vec<f64>> {
+        let reporter = self.model.reporter();
+        reporter
+            .evaluate(&self.descent.live.coordinates)
+            .chunks(reporter.width())
+            .map(|row| row[..row.len() - 1].to_vec())
+            .collect()
+    }
+
+    /// The logarithm of the prior volume that the live points fill.
+    pub fn log_volume(&self) -> f64 {
+        self.descent.log_volume
+    }
+
+    /// How far the run has got. What is left is estimated as if the likelihood were Gaussian.
+    pub fn progress(&self) -> Progress {
+        let Descent { live, log_volume, log_evidence: [in_dead, in_live], .. } = &self.descent;
+        let mut sample: Vec<f64> = live
+            .likelihoods
+            .iter()
+            .take(256)
+            .copied()
+            .filter(|&value| value > EXCLUDED)
+            .chain([*in_live - log_volume])
+            .collect();
+        sample.sort_by(f64::total_cmp);
+        // Under a Gaussian, ln L lies r²/2 below its peak where the volume is r^d, and the run ends at r²'s 5% point.
+        let d = self.model.dimension as f64;
+        let square_radius =
+            2.0 * (quantile(&sample, 0.75) - quantile(&sample, 0.25)) / (0.75f64.powf(2.0 / d) - 0.25f64.powf(2.0 / d));
+        let last_square_radius = d * (1.0 - 2.0 / (9.0 * d) - 1.645 * (2.0 / (9.0 * d)).sqrt()).max(0.15).powi(3);
+        let left = (0.5 * d * (square_radius / last_square_radius).ln()).max(self.plan.depth + log_volume).max(0.5);
+        Progress {
+            fraction: if self.run.is_some() { 1.0 } else { -log_volume / (left - log_volume) },
+            warming_up: false,
+            log_evidence: Some(log_add_exp(*in_dead, *in_live) + self.model.likelihood.offset),
+            evaluations: self.record.tally.evaluations,
+        }
+    }
+}
+
+/// In fixed blocks, so that the sum does not depend on the number of threads.
+fn log_total(likelihoods: &[f64]) -> f64 {
+    let blocks: Vec<f64> = likelihoods.par_chunks(1 << 14).map(|block| log_sum_exp(block.iter().copied())).collect();
+    log_sum_exp(blocks.iter().copied())
+}
+
+impl<'a> Descent<'a> {
+    fn start(model: &'a Model, plan: Plan, record: &mut Record) -> Result<Self> {
+        let started = Instant::now();
+        let (count, dimension) = (plan.live, model.dimension);
+        let mut descent = Self {
+            lines: Lines::new(&record.device, model, plan.delete, record.seed)?,
+            guard: Guard::new(model, &record.device),
+            live: Points {
+                dimension,
+                coordinates: vec![0.0; count * dimension],
+                likelihoods: vec![EXCLUDED; count],
+                births: vec![f64::NEG_INFINITY; count],
+                ancestors: (0..count as u32).collect(),
+            },
+            dead: Dead::default(),
+            checks: Checks::new(plan.first_steps, plan.adapts_steps),
+            spread: Spread::unit(dimension),
+            directed_at: f64::INFINITY,
+            guarded_at: 0.0,
+            directed_steps: 0,
+            records: vec![],
+            log_volume: 0.0,
+            log_evidence: [f64::NEG_INFINITY; 2],
+            batches: 0,
+            slice_steps: 0,
+            sparse_batches: 0,
+            ended_in_a_tie: false,
+        };
+        let compiled = Instant::now();
+        record.seconds.setup += (compiled - started).as_secs_f64();
+        let objection = descent.draw_live_points(model, record)?;
+        record.seconds.sampling += compiled.elapsed().as_secs_f64();
+        if objection.is_some_and(|reason| record.leave_f32(reason)) {
+            return Self::start(model, plan, record);
+        }
+        if descent.live.likelihoods.iter().all(|&value| value <= EXCLUDED) {
+            return Err(model.nothing_allowed(count + descent.dead.points.len(), descent.live.point(0)));
+        }
+        Ok(descent)
+    }
+
+    /// Fills the live points from the prior. Gives the reason if f32 cannot evaluate them.
+    fn draw_live_points(&mut self, model: &Model, record: &mut Record) -> Result<Option<String>> {
+        let count = self.live.len();
+        let most_draws = MAX_PRIOR_DRAWS.min(MAX_PRIOR_WORK / model.work());
+        let mut rows: Vec<u32> = (0..count as u32).collect();
+        let mut objection = None;
+        for round in 0.. {
+            let points = model.draw_prior(rows.len(), record.seed, round)?;
+            self.lines.chains.set_points(&points)?;
+            let routes: Vec<Route> = (0..rows.len() as u32).map(|row| [row; 2]).collect();
+            self.records.resize(rows.len() * (model.dimension + 1), 0.0);
+            record
+                .tally
+                .add(self.lines.chains.run(Job { routes: &routes, first_draw: 0, draws: 1 }, &mut self.records)?);
+            rows.iter()
+                .zip(self.records.chunks(model.dimension + 1))
+                .for_each(|(&row, drawn)| self.live.set(row, drawn));
+            if let (0, Some(guard)) = (round, &self.guard) {
+                objection = guard.objection(
+                    points.chunks(model.dimension).zip(self.live.likelihoods.iter().copied()).take(4 * GUARD_POINTS),
+                    None,
+                );
+            }
+
+            rows.retain(|&row| self.live.likelihood(row) <= EXCLUDED);
+            if 10 * (count - rows.len()) >= count || count + self.dead.points.len() >= most_draws || objection.is_some()
+            {
+                break;
+            }
+            // The excluded draws stay in the run as its lowest plateau; dropping them would inflate Z.
+            self.dead.bury(&self.live, &rows);
+        }
+        let extra = self.dead.points.len();
+        if extra > 0 {
+            self.dead.live_counts = (0..extra).map(|earlier| (count + extra - earlier) as u32).collect();
+            self.log_volume = ((count + 1) as f64 / (count + extra + 1) as f64).ln();
+            self.lines.chains.set_points(&self.live.coordinates)?;
+        }
+        self.update_spread(&(0..count as u32).collect::<Vec<_>>());
+        self.log_evidence[1] = self.log_volume + log_total(&self.live.likelihoods) - (count as f64).ln();
+        Ok(objection)
+    }
+
+    /// False if the rows are too few, or too alike, for a covariance.
+    fn update_spread(&mut self, rows: &[u32]) -> bool {
+        let dimension = self.live.dimension;
+        let sample = &rows[..rows.len().min(COVARIANCE_POINTS[0].max(COVARIANCE_POINTS[1] * dimension))];
+        let spread =
+            Spread::of_points(sample.iter().map(|&row| self.live.point(row)), &self.lines.periods, 2 * dimension);
+        let is_enough = rows.len() >= 2 * dimension;
+        // With few survivors the last covariance stays, unless the run never has more.
+        let is_usual = 8 * rows.len() >= self.live.len();
+        spread.filter(|_| is_enough || is_usual).map(|spread| self.spread = spread).is_some() && is_enough
+    }
+
+    fn step(&mut self, plan: Plan, record: &mut Record) -> Result<Outcome> {
+        let [in_dead, in_live] = self.log_evidence;
+        if in_live - log_add_exp(in_dead, in_live) < plan.stop.ln() && -self.log_volume >= plan.depth {
+            return Ok(Outcome::Ended);
+        }
+        let threshold = *self.live.likelihoods.clone().select_nth_unstable_by(plan.delete - 1, f64::total_cmp).1;
+        // Every point at or below the threshold dies, so that ties shrink the volume as they should.
+        let (dying, survivors): (Vec<u32>, Vec<u32>) =
+            (0..plan.live as u32).partition(|&row| self.live.likelihood(row) <= threshold);
+        if survivors.is_empty() {
+            self.ended_in_a_tie = true;
+            return Ok(Outcome::Ended);
+        }
+        self.batches += 1;
+        self.direct(&survivors, record.seed);
+        self.lines.target_prior_above(threshold)?;
+        let mut rng = random::stream(record.seed, [random::PARENTS, self.batches]);
+        let routes: Vec<Route> =
+            dying.iter().map(|&row| [survivors[rng.random_range(0..survivors.len() as u32) as usize], row]).collect();
+        record.tally.add(self.replace(&routes, &dying, threshold)?);
+        self.slice_steps += (routes.len() * self.directed_steps) as u64;
+        self.checks.observe(Batch {
+            live: &self.live,
+            survivors: &survivors,
+            routes: &routes,
+            spread: &self.spread,
+            periods: &self.lines.periods,
+        });
+
+        if let Some(guard) = self.guard.as_ref().filter(|_| self.guarded_at - self.log_volume > GUARD_DEPTH) {
+            self.guarded_at = self.log_volume;
+            let sample =
+                (0..plan.live.min(GUARD_POINTS) as u32).map(|row| (self.live.point(row), self.live.likelihood(row)));
+            return Ok(guard.objection(sample, None).map_or(Outcome::Going, Outcome::TooCoarse));
+        }
+        Ok(Outcome::Going)
+    }
+
+    /// Makes new directions from the survivors, unless the last ones are still fresh.
+    fn direct(&mut self, survivors: &[u32], seed: u64) {
+        let log_volume = self.log_volume + (survivors.len() as f64 / self.live.len() as f64).ln();
+        if self.directed_at - log_volume < 0.1 && self.directed_steps == self.checks.steps() {
+            return;
+        }
+        self.sparse_batches += u64::from(!self.update_spread(survivors));
+        (self.directed_at, self.directed_steps) = (log_volume, self.checks.steps());
+        let env = |name: &str, default: f64| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        let moves = Moves {
+            directions: Directions::Mixed,
+            width: env("WIDTH", 8.0),
+            interval: Interval::SteppingOut,
+            max_expansions: env("EXPAND", 0.0) as u32,
+            steps: self.directed_steps,
+        };
+        self.lines.set_moves(moves, &self.spread, &mut random::stream(seed, [random::DIRECTIONS, self.batches]));
+    }
+
+    /// Buries the dying points while the device makes their replacements.
+    fn replace(&mut self, routes: &[Route], dying: &[u32], threshold: f64) -> Result<Tally> {
+        let Self { lines, live, dead, records, .. } = self;
+        let (count, width, buried) = (live.len() as f64, live.dimension + 1, dead.points.len());
+        records.resize(routes.len() * width, 0.0);
+        let job = Job { routes, first_draw: self.batches as u32, draws: 1 };
+        let (tally, in_batch) = rayon::join(
+            || lines.chains.run(job, records),
+            || {
+                dead.bury(live, dying);
+                log_total(&dead.points.likelihoods[buried..])
+            },
+        );
+        let tally = tally?;
+        for (&[parent, row], record) in routes.iter().zip(records.chunks(width)) {
+            live.set(row, record);
+            // A chain that never moved may have been rounded differently at its start.
+            live.likelihoods[row as usize] = record[width - 1].max(threshold.max(EXCLUDED).next_up());
+            live.births[row as usize] = threshold;
+            live.ancestors[row as usize] = live.ancestors[parent as usize];
+        }
+        // With live counts n, n - 1, ..., each death takes the same 1 / (n + 1) of the volume.
+        let in_dead = log_add_exp(self.log_evidence[0], self.log_volume + in_batch - (count + 1.0).ln());
+        self.log_volume += (1.0 - dying.len() as f64 / (count + 1.0)).ln();
+        self.log_evidence = [in_dead, self.log_volume + log_total(&live.likelihoods) - count.ln()];
+        Ok(tally)
+    }
+}

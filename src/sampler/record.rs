@@ -1,0 +1,98 @@
+//! What every run keeps account of, and the checks that every run ends with.
+
+use super::nan;
+use crate::backend::Tally;
+use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts};
+use crate::{Device, Model, Summary};
+use std::time::Instant;
+
+/// A run is not trusted if more than this share of its slice steps found no point.
+const STUCK_SHARE: f64 = 0.01;
+
+pub(super) struct Record {
+    pub seed: u64,
+    pub device: Device,
+    pub started: Instant,
+    pub seconds: Seconds,
+    pub tally: Tally,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// Why f32 is too coarse for a run that has to stay in it.
+    coarse: Option<String>,
+}
+
+impl Record {
+    pub fn new(device: Device, seed: Option<u64>) -> Self {
+        let (seed, started) = (seed.unwrap_or_else(crate::random::fresh_seed), Instant::now());
+        Self {
+            seed,
+            device,
+            started,
+            seconds: Seconds::default(),
+            tally: Tally::default(),
+            warnings: vec![],
+            notes: vec![],
+            coarse: None,
+        }
+    }
+
+    /// Acts on a finding that f32 is too coarse. True if the run must start again, on the device now recorded.
+    pub fn leave_f32(&mut self, reason: String) -> bool {
+        if !self.device.may_change_precision() {
+            self.coarse.get_or_insert(reason);
+            return false;
+        }
+        self.warnings.push(format!("f32 is too coarse for this model ({reason}), so the run moved to f64 on the CPU"));
+        self.device = Device::cpu();
+        self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() };
+        true
+    }
+
+    /// A summary with everything but the sampler's own results. `posterior` holds some draws' coordinates.
+    pub fn summary(&self, model: &Model, sampler: &str, slices: SliceCounts, posterior: &[f64]) -> Summary {
+        let mut summary = Summary {
+            format_version: FORMAT_VERSION,
+            version: env!("CARGO_PKG_VERSION").into(),
+            model: model.name().into(),
+            sampler: sampler.into(),
+            seed: self.seed,
+            device: self.device.info(),
+            precision: if self.device.is_single() { "f32" } else { "f64" }.into(),
+            log_evidence: None,
+            parameters: Default::default(),
+            rhat_kind: None,
+            evaluations: self.tally.evaluations,
+            gradients: 0,
+            slices,
+            nested: None,
+            mcmc: None,
+            seconds: self.seconds,
+            trusted: true,
+            warnings: self.warnings.clone(),
+            notes: self.notes.clone(),
+        };
+        summary.warnings.extend(model.warnings().iter().cloned());
+        summary.notes.extend(model.notes());
+        if let Some(reason) = &self.coarse {
+            summary.distrust(format!("f32 is too coarse for this model ({reason}); use `--precision f64`"));
+        }
+        nan::report(model, &self.tally, posterior, self.seed, &mut summary);
+        let SliceCounts { shrink_caps, slice_steps, .. } = slices;
+        if shrink_caps as f64 > STUCK_SHARE * slice_steps as f64 {
+            summary.distrust(format!(
+                "{shrink_caps} of {slice_steps} slice steps found no point, even beside their start; the likelihood may not give the same value twice"
+            ));
+        }
+        summary
+    }
+}
+
+/// Warns of reported values that have no mean.
+pub(super) fn report_undefined(summary: &mut Summary) {
+    let undefined: Vec<&String> =
+        summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
+    if let Some(first) = undefined.first() {
+        let others = if undefined.len() > 1 { format!(" (and {} more)", undefined.len() - 1) } else { String::new() };
+        summary.warnings.push(format!("`{first}`{others} is NaN or infinite in some draws, so it has no mean"));
+    }
+}

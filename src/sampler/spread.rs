@@ -1,0 +1,129 @@
+//! A covariance, held in the forms that directions are made from.
+
+use crate::analysis::moments::centred;
+use crate::random::Rng;
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+/// Above this dimension only the variances are estimated.
+pub(super) const MAX_DENSE: usize = 1024;
+
+#[derive(Clone)]
+pub(super) struct Spread {
+    pub sd: DVector<f64>,
+    /// None if the coordinates are taken as uncorrelated.
+    correlation: Option<Correlation>,
+}
+
+#[derive(Clone)]
+struct Correlation {
+    matrix: DMatrix<f64>,
+    lower: DMatrix<f64>,
+}
+
+impl Correlation {
+    fn new(mut matrix: DMatrix<f64>) -> Option<Self> {
+        // Rounding can leave the matrix of a thin ridge just short of positive definite.
+        matrix.fill_diagonal(1.0 + 1e-13 * matrix.nrows() as f64);
+        Some(Self { lower: matrix.clone().cholesky()?.unpack(), matrix })
+    }
+}
+
+impl Spread {
+    pub fn unit(dimension: usize) -> Self {
+        Self { sd: DVector::repeat(dimension, 1.0), correlation: None }
+    }
+
+    pub fn of_covariance(covariance: DMatrix<f64>) -> Self {
+        let sd = covariance.diagonal().map(f64::sqrt);
+        let correlation = Correlation::new(covariance.map_with_location(|i, j, entry| entry / sd[i] / sd[j]));
+        Self { sd, correlation }
+    }
+
+    /// None if some coordinate does not vary. Correlations need `dense_from` points or more.
+    pub fn of_points<'a>(
+        points: impl ExactSizeIterator<Item = &'a [f64]>,
+        periods: &[[f64; 2]],
+        dense_from: usize,
+    ) -> Option<Self> {
+        let count = points.len();
+        let (deviations, _) = centred(points, periods);
+        let spread = if count >= dense_from && periods.len() <= MAX_DENSE {
+            Self::of_covariance(&deviations * deviations.transpose() / (count - 1) as f64)
+        } else {
+            let sd = (deviations.map(|x| x * x).column_sum() / (count - 1) as f64).map(f64::sqrt);
+            Self { sd, correlation: None }
+        };
+        spread.sd.iter().all(|sd| sd.is_normal()).then_some(spread)
+    }
+
+    /// The largest factor by which fixing the other coordinates narrows one.
+    pub fn narrowing(&self) -> f64 {
+        let Some(Correlation { lower, .. }) = &self.correlation else { return 1.0 };
+        let mut inverse = DMatrix::identity(self.sd.len(), self.sd.len());
+        lower.solve_lower_triangular_mut(&mut inverse);
+        inverse.column_iter().map(|column| column.norm()).fold(1.0, f64::max)
+    }
+
+    /// Maps deviations, the columns of a matrix, to where the covariance is the identity.
+    pub fn whiten(&self, mut deviations: DMatrix<f64>) -> DMatrix<f64> {
+        deviations.column_iter_mut().for_each(|mut column| column.component_div_assign(&self.sd));
+        if let Some(Correlation { lower, .. }) = &self.correlation {
+            lower.solve_lower_triangular_mut(&mut deviations);
+        }
+        deviations
+    }
+
+    /// Scales a square root of the correlation matrix to one of the covariance. The columns of
+    /// such a root are one standard deviation long, and are orthogonal once whitened.
+    fn scaled(&self, root: Option<DMatrix<f64>>) -> DMatrix<f64> {
+        let Some(mut root) = root else { return DMatrix::from_diagonal(&self.sd) };
+        root.column_iter_mut().for_each(|mut column| column.component_mul_assign(&self.sd));
+        root
+    }
+
+    /// The root that is nearest the axes: a Cholesky factor, of the coordinates in a random order.
+    pub fn triangular_basis(&self, rng: &mut Rng) -> DMatrix<f64> {
+        self.scaled(self.correlation.as_ref().map(|Correlation { matrix, lower }| {
+            let mut order: Vec<usize> = (0..matrix.nrows()).collect();
+            order.shuffle(rng);
+            let Some(factor) = matrix.select_rows(&order).select_columns(&order).cholesky() else {
+                return lower.clone();
+            };
+            let mut places = vec![0; order.len()];
+            order.iter().enumerate().for_each(|(place, &axis)| places[axis] = place);
+            factor.unpack().select_rows(&places)
+        }))
+    }
+
+    /// The root along the principal axes, of which few run between separate modes.
+    pub fn principal_basis(&self) -> DMatrix<f64> {
+        self.scaled(self.correlation.as_ref().map(|Correlation { matrix, lower }| {
+            let Some(mut eigen) = matrix.clone().try_symmetric_eigen(1e-14, 100 * matrix.nrows()) else {
+                return lower.clone();
+            };
+            for (mut axis, variance) in eigen.eigenvectors.column_iter_mut().zip(&eigen.eigenvalues) {
+                axis *= variance.max(1e-14).sqrt();
+            }
+            eigen.eigenvectors
+        }))
+    }
+
+    /// A root in a random orientation, from layers of plane rotations between random pairs of columns.
+    pub fn random_basis(&self, rng: &mut Rng) -> DMatrix<f64> {
+        let mut basis = self.scaled(self.correlation.as_ref().map(|correlation| correlation.lower.clone()));
+        let mut order: Vec<usize> = (0..basis.ncols()).collect();
+        for _ in 0..2 * order.len().next_power_of_two().ilog2() {
+            order.shuffle(rng);
+            for &[first, second] in order.as_chunks::<2>().0 {
+                let [cosine, sine]: [f64; 2] = rng.sample(rand_distr::UnitCircle);
+                let (mut first, mut second) = basis.columns_range_pair_mut(first, second);
+                for (a, b) in first.as_mut_slice().iter_mut().zip(second.as_mut_slice()) {
+                    (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
+                }
+            }
+        }
+        basis
+    }
+}

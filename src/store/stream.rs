@@ -1,0 +1,37 @@
+//! Streams every draw to one NumPy file, of shape (draw, chain, column).
+
+use crate::Block;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::path::Path;
+
+pub(super) const FILE: &str = "draws.npy";
+/// The header has a fixed length, so that it can be rewritten as the file grows.
+const HEADER_LEN: usize = 128;
+
+pub(super) struct DrawFile(BufWriter<File>);
+
+/// After each block the file is a whole array, so a run that is killed keeps what it had made.
+pub(super) fn append(open: &mut Option<DrawFile>, path: &Path, block: Block) -> io::Result<()> {
+    let DrawFile(file) = match open.take().filter(|_| block.first_draw > 0) {
+        Some(file) => open.insert(file),
+        None if block.first_draw == 0 => open.insert(DrawFile(BufWriter::with_capacity(1 << 16, File::create(path)?))),
+        None => return Err(io::Error::other("the earlier draws were not appended")),
+    };
+    let Block { first_draw, chains, width, rows, .. } = block;
+    let count = rows.len() / (chains * width);
+    file.seek(SeekFrom::Start((HEADER_LEN + 8 * first_draw * chains * width) as u64))?;
+    for (draw, chain) in (0..count).flat_map(|draw| (0..chains).map(move |chain| (draw, chain))) {
+        file.write_all(bytemuck::cast_slice(&rows[(chain * count + draw) * width..][..width]))?;
+    }
+    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
+    let description = format!(
+        "{{'descr': '{order}f8', 'fortran_order': False, 'shape': ({}, {chains}, {width}), }}",
+        first_draw + count
+    );
+    file.rewind()?;
+    file.write_all(b"\x93NUMPY\x01\x00")?;
+    file.write_all(&(HEADER_LEN as u16 - 10).to_le_bytes())?;
+    writeln!(file, "{description:<0$}", HEADER_LEN - 11)?;
+    file.flush()
+}

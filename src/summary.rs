@@ -1,0 +1,179 @@
+//! What a run found, and whether to believe it. It serialises to the command's `--json` output.
+
+use crate::DeviceInfo;
+use crate::analysis::Estimate;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// The version of the run folder's layout, this summary included.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The results of a run, without its draws.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The layout's version.
+    pub format_version: u32,
+    /// The version of manychain that made the run.
+    pub version: String,
+    /// The model's path or built-in name.
+    pub model: String,
+    /// The sampler that ran. For `auto`, the one that it chose.
+    pub sampler: String,
+    /// The seed, also when it was chosen at random.
+    pub seed: u64,
+    /// The device that made the draws.
+    pub device: DeviceInfo,
+    /// `f32` or `f64`.
+    pub precision: String,
+    /// ln Z, if the sampler gives it.
+    pub log_evidence: Option<Estimate>,
+    /// The parameters' elements in the order declared, then the derived values.
+    pub parameters: IndexMap<String, Marginal>,
+    /// Which R̂ the parameters have, if any.
+    pub rhat_kind: Option<RhatKind>,
+    /// Evaluations of the density, warm-up included.
+    pub evaluations: u64,
+    /// Evaluations of its gradient.
+    pub gradients: u64,
+    /// What the slice steps did, after any warm-up.
+    #[serde(flatten)]
+    pub slices: SliceCounts,
+    /// The settings and the checks of a nested run.
+    pub nested: Option<NestedDetails>,
+    /// The settings of a run of chains.
+    pub mcmc: Option<McmcDetails>,
+    /// Where the time went.
+    pub seconds: Seconds,
+    /// False if a diagnostic failed. `warnings` then says which, and what to change.
+    pub trusted: bool,
+    /// What failed, and what may surprise.
+    pub warnings: Vec<String>,
+    /// What the run chose or assumed.
+    pub notes: Vec<String>,
+}
+
+/// One quantity's posterior. A figure is absent where it is not defined or not finite.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Marginal {
+    /// The mean; circular for a periodic parameter.
+    pub mean: Option<f64>,
+    /// The standard deviation; circular for a periodic parameter.
+    pub sd: Option<f64>,
+    /// The scatter of `mean` that other seeds would show.
+    pub mcse: Option<f64>,
+    /// The effective sample size: the bulk one for chains, and (sd / mcse)² for a nested run.
+    pub ess: Option<f64>,
+    /// The tail effective sample size of chains.
+    pub ess_tail: Option<f64>,
+    /// R̂, of the kind that `rhat_kind` names.
+    pub rhat: Option<f64>,
+    /// The same as the run's.
+    pub rhat_kind: Option<RhatKind>,
+    /// The 5% quantile.
+    pub q05: Option<f64>,
+    /// The median.
+    pub q50: Option<f64>,
+    /// The 95% quantile.
+    pub q95: Option<f64>,
+}
+
+/// A form of R̂.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RhatKind {
+    /// Rank-normalised split R̂.
+    Rank,
+    /// Nested R̂, for many short chains.
+    Nested,
+}
+
+/// Counts over all slice steps.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SliceCounts {
+    /// The steps.
+    pub slice_steps: u64,
+    /// The times that a bracket was stepped out or doubled.
+    pub expansions: u64,
+    /// The times that a bracket shrank to a rejected point.
+    pub shrinks: u64,
+    /// The steps that used all the expansions allowed.
+    pub expansion_caps: u64,
+    /// The steps that found no point, and stayed where they were.
+    pub shrink_caps: u64,
+}
+
+/// The settings and the checks of a nested run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NestedDetails {
+    /// Live points.
+    pub live: usize,
+    /// Points deleted at a time.
+    pub delete: usize,
+    /// The fewest and the most slice steps that a replacement took.
+    pub steps: [usize; 2],
+    /// Batches of deletions.
+    pub batches: u64,
+    /// Points in the run, the last live ones included.
+    pub points: usize,
+    /// -ln X at which the run stopped.
+    pub depth: f64,
+    /// The information gained from prior to posterior, in nats.
+    pub information: f64,
+    /// The z-score of the batch insertion test, which is standard normal for a sound run.
+    pub insertion_z: Option<f64>,
+    /// How far replacements moved, as a share of the distance between independent live points.
+    pub travel: Option<f64>,
+}
+
+/// The settings of a run of chains.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct McmcDetails {
+    /// Chains.
+    pub chains: usize,
+    /// Groups of chains that shared a starting point, if nested R̂ was used.
+    pub superchains: Option<usize>,
+    /// Discarded draws in each chain.
+    pub warmup: usize,
+    /// Draws in each chain after the warm-up.
+    pub draws: usize,
+    /// Slice steps in each draw.
+    pub steps: usize,
+    /// One draw in this many is held in memory and summarised.
+    pub thin: usize,
+}
+
+/// Wall-clock times.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Compiling for the device. The command adds loading the model and opening the device.
+    pub setup: f64,
+    /// The warm-up.
+    pub warmup: f64,
+    /// Sampling, without error simulation, diagnostics or files.
+    pub sampling: f64,
+    /// Everything.
+    pub total: f64,
+}
+
+impl Summary {
+    /// Records a failed diagnostic.
+    pub(crate) fn distrust(&mut self, warning: String) {
+        self.trusted = false;
+        self.warnings.push(warning);
+    }
+
+    /// The summary as one JSON object.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is text")
+    }
+}
+
+pub(crate) fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}
