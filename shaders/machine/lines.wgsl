@@ -18,7 +18,10 @@ struct Settings {
     // If 1, direction i lies along axis i and the table holds only its length.
     along_axes: u32,
     schedule_start: u32,
-    schedule_end: u32,
+    schedule_length: u32,
+    // Chains from this one on follow a second schedule, which comes after the first.
+    second_half: u32,
+    periods_start: u32,
     // A draw enters the schedule at one of `entries` places, `entry_spacing` apart.
     entries: u32,
     entry_spacing: u32,
@@ -42,12 +45,13 @@ fn restart() {
 fn begin_draw() {
     seed_draw();
     steps_left = settings.steps;
-    cursor = settings.schedule_start + random_below(settings.entries) * settings.entry_spacing;
+    cursor = random_below(settings.entries) * settings.entry_spacing;
 }
 
 fn choose_direction() {
-    let line = u32(table[cursor]);
-    cursor = select(cursor + 1u, settings.schedule_start, cursor + 1u == settings.schedule_end);
+    let schedule = settings.schedule_start + select(0u, settings.schedule_length, chain >= settings.second_half);
+    let line = u32(table[schedule + cursor]);
+    cursor = select(cursor + 1u, 0u, cursor + 1u == settings.schedule_length);
     if settings.along_axes == 1u {
         for (var k = 0u; k < N; k++) { direction[k] = select(0.0, table[element(k)], element(k) == line); }
     } else {
@@ -60,8 +64,8 @@ fn place_candidate() {
     for (var k = 0u; k < N; k++) { candidate[k] = fma(offset, direction[k], position[k]); }
     if settings.periodic == 1u {
         for (var k = 0u; k < N; k++) {
-            let centre = table[settings.schedule_end + 2u * element(k)];
-            let period = table[settings.schedule_end + 2u * element(k) + 1u];
+            let centre = table[settings.periods_start + 2u * element(k)];
+            let period = table[settings.periods_start + 2u * element(k) + 1u];
             if period > 0.0 { candidate[k] -= period * floor((candidate[k] - centre) / period + 0.5); }
         }
     }

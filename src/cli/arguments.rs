@@ -43,7 +43,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct NestedArguments {
-    /// Live points. The error of ln Z falls as the root of their number [default: 2048, or 32 per dimension if more]
+    /// Live points. The error of ln Z falls as the root of their number [default: 2048 to 8192, by the model's cost]
     #[arg(long, value_name = "N")]
     pub live: Option<usize>,
     /// Points to delete and replace at a time [default: half]

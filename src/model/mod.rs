@@ -225,9 +225,15 @@ impl Model {
         move |points| program.evaluate(points).par_chunks(program.width()).map(density).collect()
     }
 
-    /// Roughly the operations in one evaluation.
-    pub(crate) fn work(&self) -> usize {
-        self.graph.work(&self.device_outputs()).0
+    /// Roughly the operations in one evaluation and a sampler's use of it. A closure is taken to be slow.
+    pub(crate) fn turn_work(&self) -> usize {
+        let closure = if self.likelihood.closure.is_some() { 100_000 } else { 0 };
+        self.graph.work(&self.device_outputs()).0.saturating_add(10 * self.dimension + 100 + closure)
+    }
+
+    /// The most prior draws to try in search of points where the likelihood is not 0.
+    pub(crate) fn prior_draw_limit(&self) -> usize {
+        ((1u64 << 33) / self.turn_work() as u64).clamp(64, 1 << 20) as usize
     }
 
     fn program(&self, outputs: &[Id]) -> Program<f64> {

@@ -12,9 +12,9 @@ use rand::seq::SliceRandom;
 generated!(lines);
 pub(super) use lines::Generated as LinesMachine;
 
-/// Random bases in a table: as many as fit this many numbers, within [`BASES`].
+/// Random bases in a table: as many as fit this many numbers, up to [`MAX_BASES`].
 const TABLE_NUMBERS: usize = 1 << 15;
-const BASES: std::ops::RangeInclusive<usize> = 1..=256;
+const MAX_BASES: usize = 256;
 /// Shuffled sweeps of the axes in a schedule.
 const AXIS_SWEEPS: usize = 64;
 
@@ -35,7 +35,8 @@ pub(super) enum Directions {
     Axes,
     /// Sweeps through bases that are orthogonal once whitened, in random orientations.
     Random,
-    /// Sweeps through a triangular, a principal and a random basis in turn.
+    /// Sweeps through a triangular and a principal basis in turn. Unlike random directions, most of these
+    /// stay inside a mode, and a few run between modes.
     Mixed,
 }
 
@@ -77,42 +78,36 @@ impl<'a> Lines<'a> {
             max_expansions: 0,
             steps: 0,
         };
-        lines.set_moves(still, &Spread::unit(model.dimension), &mut crate::random::stream(0, []));
+        lines.set_moves(still, &[Spread::unit(model.dimension)], &mut crate::random::stream(0, []));
         lines.target_posterior()?;
         Ok(lines)
     }
 
-    /// Takes effect when a target is next set.
-    pub fn set_moves(&mut self, moves: Moves, spread: &Spread, rng: &mut Rng) {
-        let dimension = spread.sd.len();
+    /// Takes effect when a target is next set. With two spreads, each half of the chains has its own.
+    pub fn set_moves(&mut self, moves: Moves, spreads: &[Spread], rng: &mut Rng) {
+        let dimension = self.periods.len();
         self.table.clear();
         let (bases, sweeps) = match moves.directions {
-            Directions::Axes => {
-                self.table.extend(&spread.sd);
-                (1, if moves.steps == 0 { 1 } else { AXIS_SWEEPS })
-            }
+            Directions::Axes => (1, if moves.steps == 0 { 1 } else { AXIS_SWEEPS }),
             Directions::Random => {
-                let bases = (TABLE_NUMBERS / dimension.pow(2)).clamp(*BASES.start(), *BASES.end());
-                (0..bases).for_each(|_| self.table.extend(&spread.random_basis(rng)));
+                let bases = (TABLE_NUMBERS / dimension.pow(2)).clamp(1, MAX_BASES);
                 (bases, bases.max(4))
             }
-            Directions::Mixed => {
-                let kinds = std::env::var("KINDS").unwrap_or("tpr".into());
-                for kind in kinds.chars() {
-                    self.table.extend(&match kind {
-                        't' => spread.triangular_basis(rng),
-                        'p' => spread.principal_basis(),
-                        _ => spread.random_basis(rng),
-                    });
-                }
-                (kinds.len(), 2 * kinds.len())
-            }
+            Directions::Mixed => (2, 4),
         };
+        for (spread, basis) in spreads.iter().flat_map(|spread| (0..bases).map(move |basis| (spread, basis))) {
+            match (moves.directions, basis) {
+                (Directions::Axes, _) => self.table.extend(&spread.sd),
+                (Directions::Mixed, 0) => self.table.extend(&spread.triangular_basis(rng)),
+                (Directions::Mixed, _) => self.table.extend(&spread.principal_basis()),
+                (Directions::Random, _) => self.table.extend(&spread.random_basis(rng)),
+            }
+        }
         self.table.iter_mut().for_each(|length| *length *= moves.width);
 
         let schedule_start = self.table.len();
-        for sweep in 0..sweeps {
-            let (first_line, start) = (sweep % bases * dimension, self.table.len());
+        for (half, sweep) in (0..spreads.len()).flat_map(|half| (0..sweeps).map(move |sweep| (half, sweep))) {
+            let (first_line, start) = ((half * bases + sweep % bases) * dimension, self.table.len());
             self.table.extend((first_line..first_line + dimension).map(|line| line as f64));
             self.table[start..].shuffle(rng);
         }
@@ -124,7 +119,8 @@ impl<'a> Lines<'a> {
             max_expansions: moves.max_expansions,
             along_axes: (moves.directions == Directions::Axes).into(),
             schedule_start: schedule_start as u32,
-            schedule_end: self.table.len() as u32,
+            schedule_length: (sweeps * dimension) as u32,
+            periods_start: self.table.len() as u32,
             entries: (sweeps * dimension / entry_spacing) as u32,
             entry_spacing: entry_spacing as u32,
             ..self.settings
@@ -133,13 +129,17 @@ impl<'a> Lines<'a> {
     }
 
     pub fn target_posterior(&mut self) -> Result<()> {
-        self.chains.tune(lines::Settings { power: 1.0, threshold: EXCLUDED, ..self.settings }, &self.table)
+        self.chains.tune(
+            lines::Settings { power: 1.0, threshold: EXCLUDED, second_half: u32::MAX, ..self.settings },
+            &self.table,
+        )
     }
 
     /// Targets the prior where the log likelihood, as the device computes it, exceeds `threshold`.
-    pub fn target_prior_above(&mut self, threshold: f64) -> Result<()> {
-        self.chains
-            .tune(lines::Settings { power: 0.0, threshold: threshold.max(EXCLUDED), ..self.settings }, &self.table)
+    /// Chains from `second_half` on take their directions from the second spread.
+    pub fn target_prior_above(&mut self, threshold: f64, second_half: usize) -> Result<()> {
+        let (threshold, second_half) = (threshold.max(EXCLUDED), second_half as u32);
+        self.chains.tune(lines::Settings { power: 0.0, threshold, second_half, ..self.settings }, &self.table)
     }
 }
 

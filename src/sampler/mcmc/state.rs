@@ -182,10 +182,8 @@ impl<'a> Walk<'a> {
 
         let (reporter, info) = (model.reporter(), record.device.info());
         let step_work = STEP_WORK[usize::from(info.kind == DeviceKind::Gpu && !info.software)];
-        // A slice step takes about five turns, and a closure is taken to be slow.
-        let turn_work =
-            model.work() + 10 * model.dimension + if model.likelihood.closure.is_some() { 10_000 } else { 100 };
-        let draw_work = plan.chains as f64 * plan.steps as f64 * 5.0 * turn_work as f64;
+        // A slice step takes about five turns.
+        let draw_work = plan.chains as f64 * plan.steps as f64 * 5.0 * model.turn_work() as f64;
         let affordable = (EXTENSION_WORK * step_work / STEP_WORK[0] / (draw_work * plan.draws as f64)).log2() as usize;
         let walk = Self {
             guard: Guard::new(model, &record.device),

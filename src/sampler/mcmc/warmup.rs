@@ -6,9 +6,6 @@ use crate::sampler::lines::{Directions, Interval, Lines, Moves};
 use crate::sampler::spread::Spread;
 use crate::{Model, Result, random};
 
-/// Prior draws to try for starting points: this many, or as many as take this many operations.
-const MAX_PRIOR_DRAWS: usize = 1 << 20;
-const MAX_PRIOR_WORK: usize = 1 << 33;
 /// A window's covariance takes about this many draws, or this many for each dimension.
 const WINDOW_DRAWS: [usize; 2] = [8192, 64];
 /// Correlations are estimated from this many draws for each dimension, or more.
@@ -28,7 +25,7 @@ pub(super) fn starting_points(model: &Model, plan: &Plan, seed: u64) -> Result<V
             .zip(densities(&points))
             .filter(|(_, density)| density.is_possible())
             .for_each(|(point, _)| found.extend_from_slice(point));
-        let is_spent = tried >= MAX_PRIOR_DRAWS.min(MAX_PRIOR_WORK / model.work());
+        let is_spent = tried >= model.prior_draw_limit();
         if is_spent && found.is_empty() {
             return Err(model.nothing_allowed(tried, &points[..dimension]));
         }
@@ -125,7 +122,11 @@ impl Adaptation {
             // The first scales may be out by many powers of ten.
             moves = Moves { interval: Interval::Doubling, max_expansions: 20, ..moves };
         }
-        lines.set_moves(moves, &self.spread, &mut random::stream(seed, [random::DIRECTIONS, now as u64]));
+        lines.set_moves(
+            moves,
+            std::slice::from_ref(&self.spread),
+            &mut random::stream(seed, [random::DIRECTIONS, now as u64]),
+        );
         let next = now + (now / 2).max(2);
         self.window = [now, if next + next / 4 > warmup { warmup.max(now) } else { next }];
         lines.target_posterior()

@@ -166,17 +166,6 @@ impl Checks {
             } else {
                 0
             };
-        if std::env::var("TRACE").is_ok() {
-            eprintln!(
-                "steps {} rank {:.2} coord {:.2} recall {:.2} travel {:.2} z {:.1}",
-                self.steps,
-                memory.rank,
-                memory.coordinate,
-                memory.recall,
-                memory.travel,
-                self.insertion[1].z()
-            );
-        }
         let steps = match self.steps {
             steps if steps < limit => 2 * steps,
             steps if self.easy_windows >= EASY_WINDOWS && steps > self.first_steps => steps / 2,

@@ -41,8 +41,8 @@ impl<'a> Nested<'a> {
         Self { model, live: None, delete: None, steps: None, stop: (-3.0f64).exp(), depth: 0.0, seed: None }
     }
 
-    /// Live points: by default 2,048, or 32 for each dimension if that is more. The error of ln Z
-    /// falls as the root of their number, and more of them find smaller modes.
+    /// Live points: by default from 8,192 for a cheap model down to 2,048, and at least 32 for each
+    /// dimension. The error of ln Z falls as the root of their number, and more of them keep smaller modes.
     pub fn live(self, points: usize) -> Self {
         Self { live: Some(points), ..self }
     }
@@ -87,7 +87,7 @@ impl<'a> Nested<'a> {
 
     fn plan(&self) -> Result<Plan> {
         let dimension = self.model.dimension;
-        let live = self.live.unwrap_or(2048.max(32 * dimension));
+        let live = self.live.unwrap_or_else(|| default_live(self.model));
         let (delete, first_steps) = (self.delete.unwrap_or(live / 2), self.steps.unwrap_or(5.max(3 * dimension)));
         self.model.need_proper_prior("nested sampling")?;
         ensure!(
@@ -111,4 +111,11 @@ impl<'a> Nested<'a> {
         );
         Ok(Plan { live, delete, first_steps, adapts_steps: self.steps.is_none(), stop: self.stop, depth: self.depth })
     }
+}
+
+/// A mode that holds only a few live points can die out by chance, so cheap models get more of them.
+fn default_live(model: &Model) -> usize {
+    // Both the batches and the steps in each grow with the dimension.
+    let affordable = 1e9 / (model.turn_work() as f64 * (model.dimension as f64).powi(2));
+    (1 << affordable.log2().clamp(11.0, 13.0) as u32).max(32 * model.dimension)
 }

@@ -193,16 +193,13 @@ pub(super) fn conclude(
 
 fn judge(model: &Model, descent: &Descent, ess: f64, summary: &mut Summary) {
     report_undefined(summary);
-    if descent.sparse_batches > 0 {
-        let warning = format!(
-            "{} of {} batches left too few distinct survivors to estimate a covariance in {} dimensions; use more `--live` points",
-            descent.sparse_batches, descent.batches, model.dimension
-        );
-        if 4 * descent.sparse_batches > descent.batches && descent.sparse_batches > 1 {
-            summary.distrust(warning)
-        } else {
-            summary.warnings.push(warning)
-        }
+    if descent.live.len() < 4 * model.dimension {
+        summary.distrust(format!(
+            "{} live points are too few to estimate a covariance in {} dimensions; use at least {}",
+            descent.live.len(),
+            model.dimension,
+            4 * model.dimension
+        ));
     }
     let is_constant = model.likelihood.closure.is_none() && model.graph.constant(model.likelihood.varying).is_some();
     if descent.ended_in_a_tie && descent.batches == 0 && !is_constant {

@@ -16,12 +16,13 @@ use rand::RngExt;
 use rayon::prelude::*;
 use std::time::Instant;
 
-/// While under a tenth of the live points have L > 0, the others are drawn again, up to this many draws
-/// or this many operations in all.
-const MAX_PRIOR_DRAWS: usize = 1 << 20;
-const MAX_PRIOR_WORK: usize = 1 << 33;
-/// The covariance takes no more survivors than this, or than this many for each dimension.
-const COVARIANCE_POINTS: [usize; 2] = [4096, 64];
+/// A covariance takes no more points than this, or than this many for each dimension.
+const COVARIANCE_POINTS: [usize; 2] = [2048, 32];
+/// Survivors for each dimension that are enough for the covariances.
+const PLENTY: usize = 32;
+/// The bracket, in standard deviations. The live points fill the contour, so few slices are longer.
+/// Shrinking from this takes half the evaluations of stepping out from a narrower one.
+const WIDTH: f64 = 8.0;
 /// Precision is checked at this many points, each time the prior volume has fallen by this much in ln X.
 const GUARD_POINTS: usize = 32;
 const GUARD_DEPTH: f64 = 4.0;
@@ -42,7 +43,7 @@ pub(super) struct Descent<'a> {
     pub live: Points,
     pub dead: Dead,
     pub checks: Checks,
-    spread: Spread,
+    spreads: [Spread; 2],
     /// The log volumes at which the directions were last made and the precision last checked.
     directed_at: f64,
     guarded_at: f64,
@@ -53,8 +54,7 @@ pub(super) struct Descent<'a> {
     log_evidence: [f64; 2],
     pub batches: u64,
     pub slice_steps: u64,
-    /// The batches that had too few survivors for a covariance.
-    pub sparse_batches: u64,
+
     pub ended_in_a_tie: bool,
 }
 
@@ -173,7 +173,7 @@ impl<'a> Descent<'a> {
             },
             dead: Dead::default(),
             checks: Checks::new(plan.first_steps, plan.adapts_steps),
-            spread: Spread::unit(dimension),
+            spreads: [(); 2].map(|()| Spread::unit(dimension)),
             directed_at: f64::INFINITY,
             guarded_at: 0.0,
             directed_steps: 0,
@@ -182,7 +182,7 @@ impl<'a> Descent<'a> {
             log_evidence: [f64::NEG_INFINITY; 2],
             batches: 0,
             slice_steps: 0,
-            sparse_batches: 0,
+
             ended_in_a_tie: false,
         };
         let compiled = Instant::now();
@@ -198,10 +198,11 @@ impl<'a> Descent<'a> {
         Ok(descent)
     }
 
-    /// Fills the live points from the prior. Gives the reason if f32 cannot evaluate them.
+    /// Fills the live points from the prior. While under a tenth of them have L > 0, the others are drawn
+    /// again. Gives the reason if f32 cannot evaluate them.
     fn draw_live_points(&mut self, model: &Model, record: &mut Record) -> Result<Option<String>> {
         let count = self.live.len();
-        let most_draws = MAX_PRIOR_DRAWS.min(MAX_PRIOR_WORK / model.work());
+        let most_draws = model.prior_draw_limit();
         let mut rows: Vec<u32> = (0..count as u32).collect();
         let mut objection = None;
         for round in 0.. {
@@ -236,21 +237,9 @@ impl<'a> Descent<'a> {
             self.log_volume = ((count + 1) as f64 / (count + extra + 1) as f64).ln();
             self.lines.chains.set_points(&self.live.coordinates)?;
         }
-        self.update_spread(&(0..count as u32).collect::<Vec<_>>());
+
         self.log_evidence[1] = self.log_volume + log_total(&self.live.likelihoods) - (count as f64).ln();
         Ok(objection)
-    }
-
-    /// False if the rows are too few, or too alike, for a covariance.
-    fn update_spread(&mut self, rows: &[u32]) -> bool {
-        let dimension = self.live.dimension;
-        let sample = &rows[..rows.len().min(COVARIANCE_POINTS[0].max(COVARIANCE_POINTS[1] * dimension))];
-        let spread =
-            Spread::of_points(sample.iter().map(|&row| self.live.point(row)), &self.lines.periods, 2 * dimension);
-        let is_enough = rows.len() >= 2 * dimension;
-        // With few survivors the last covariance stays, unless the run never has more.
-        let is_usual = 8 * rows.len() >= self.live.len();
-        spread.filter(|_| is_enough || is_usual).map(|spread| self.spread = spread).is_some() && is_enough
     }
 
     fn step(&mut self, plan: Plan, record: &mut Record) -> Result<Outcome> {
@@ -268,17 +257,19 @@ impl<'a> Descent<'a> {
         }
         self.batches += 1;
         self.direct(&survivors, record.seed);
-        self.lines.target_prior_above(threshold)?;
         let mut rng = random::stream(record.seed, [random::PARENTS, self.batches]);
-        let routes: Vec<Route> =
-            dying.iter().map(|&row| [survivors[rng.random_range(0..survivors.len() as u32) as usize], row]).collect();
+        let route = |&row: &u32| [survivors[rng.random_range(0..survivors.len() as u32) as usize], row];
+        let (mut routes, odd): (Vec<Route>, Vec<Route>) =
+            dying.iter().map(route).partition(|[parent, _]| parent % 2 == 0);
+        self.lines.target_prior_above(threshold, routes.len())?;
+        routes.extend(odd);
         record.tally.add(self.replace(&routes, &dying, threshold)?);
         self.slice_steps += (routes.len() * self.directed_steps) as u64;
         self.checks.observe(Batch {
             live: &self.live,
             survivors: &survivors,
             routes: &routes,
-            spread: &self.spread,
+            spread: &self.spreads[0],
             periods: &self.lines.periods,
         });
 
@@ -291,23 +282,37 @@ impl<'a> Descent<'a> {
         Ok(Outcome::Going)
     }
 
-    /// Makes new directions from the survivors, unless the last ones are still fresh.
+    /// Makes new directions, unless the last ones are still fresh.
+    ///
+    /// Chains that start in even rows get the covariance of the odd rows, and the other way round.
+    /// Directions that depend on a chain's own start bias ln Z, by 1 with 500 live points in 50 dimensions.
     fn direct(&mut self, survivors: &[u32], seed: u64) {
-        let log_volume = self.log_volume + (survivors.len() as f64 / self.live.len() as f64).ln();
+        let (count, dimension) = (self.live.len(), self.live.dimension);
+        let log_volume = self.log_volume + (survivors.len() as f64 / count as f64).ln();
         if self.directed_at - log_volume < 0.1 && self.directed_steps == self.checks.steps() {
             return;
         }
-        self.sparse_batches += u64::from(!self.update_spread(survivors));
         (self.directed_at, self.directed_steps) = (log_volume, self.checks.steps());
-        let env = |name: &str, default: f64| std::env::var(name).map_or(default, |v| v.parse().unwrap());
+        // Where survivors are few, the dying points show the contour's shape too.
+        let all: Vec<u32> = if survivors.len() < PLENTY * dimension { (0..count as u32).collect() } else { vec![] };
+        let rows = if all.is_empty() { survivors } else { &all };
+        let most = COVARIANCE_POINTS[0].max(COVARIANCE_POINTS[1] * dimension);
+        for (parity, spread) in (0..).zip(&mut self.spreads) {
+            let others: Vec<&[f64]> =
+                rows.iter().filter(|&row| row % 2 != parity).take(most).map(|&row| self.live.point(row)).collect();
+            if let Some(fresh) = Spread::of_points(others.into_iter(), &self.lines.periods, 2 * dimension) {
+                *spread = fresh;
+            }
+        }
+
         let moves = Moves {
             directions: Directions::Mixed,
-            width: env("WIDTH", 8.0),
+            width: WIDTH,
             interval: Interval::SteppingOut,
-            max_expansions: env("EXPAND", 0.0) as u32,
+            max_expansions: 0,
             steps: self.directed_steps,
         };
-        self.lines.set_moves(moves, &self.spread, &mut random::stream(seed, [random::DIRECTIONS, self.batches]));
+        self.lines.set_moves(moves, &self.spreads, &mut random::stream(seed, [random::DIRECTIONS, self.batches]));
     }
 
     /// Buries the dying points while the device makes their replacements.

@@ -1,0 +1,108 @@
+"""BlackJAX on the benchmark targets, in float32, with each timed loop compiled whole and no draws stored."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import blackjax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import targets
+from blackjax.mcmc.slice import direction_proposal, doubling, stepping_out
+from jax import Array, lax, random
+
+LogDensity = Callable[[Array], Array]
+
+# How long a timed run of chains should last.
+SECONDS = 1.0
+
+
+def single(values: Any) -> Array:
+    return jnp.asarray(values, jnp.float32)
+
+
+def unit_normal(x: Array) -> Array:
+    return -0.5 * jnp.sum(x**2)
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    result = jax.block_until_ready(function(*arguments))
+    return result, time.perf_counter() - start
+
+
+def transitions_per_second(sampler: Any, starts: Any) -> float:
+    @jax.jit
+    def advance(state: Any, count: Array) -> Any:
+        def body(i: Array, state: Any) -> Any:
+            keys = random.split(random.fold_in(random.key(0), i), len(starts))
+            return jax.vmap(sampler.step)(keys, state)[0]
+
+        return lax.fori_loop(0, count, body, state)
+
+    state = advance(jax.vmap(sampler.init)(single(starts)), np.int32(2))
+    state, trial = timed(advance, jax.block_until_ready(state), np.int32(20))
+    count = max(10, int(20 * SECONDS / trial))
+    return len(starts) * count / min(timed(advance, state, np.int32(count))[1] for _ in range(2))
+
+
+def funnel(chains: int, interval: str) -> float:
+    """Coordinate sweeps per second."""
+
+    def log_density(x: Array) -> Array:
+        return -(x[0] ** 2) / 18 - 5 * x[0] + jnp.exp(-x[0]) * unit_normal(x[1:])
+
+    starts = np.random.default_rng(1).standard_normal((chains, 11))
+    starts[:, 0] *= 3
+    starts[:, 1:] *= np.exp(starts[:, :1] / 2)
+    bracket = doubling if interval == "doubling" else stepping_out
+    return transitions_per_second(blackjax.coordinate_slice(log_density, interval=bracket), starts)
+
+
+def gauss32(chains: int) -> float:
+    """Hit-and-run steps per second, at the better of two widths."""
+    factor = np.linalg.cholesky(targets.GAUSS32_COVARIANCE)
+    whiten = single(np.linalg.inv(factor))
+    starts = np.random.default_rng(1).standard_normal((chains, 32)) @ factor.T
+    options = {"proposal_generator": direction_proposal(single(factor)), "interval": stepping_out}
+    samplers = [blackjax.slice_sampling(lambda x: unit_normal(whiten @ x), width=w, **options) for w in (1.0, 6.0)]
+    return max(transitions_per_second(sampler, starts) for sampler in samplers)
+
+
+def nested_target(name: str, data: Path) -> tuple[LogDensity, LogDensity, Callable[[Array, int], Array]]:
+    """The log prior, the log likelihood, and draws from the prior."""
+    if name == "gauss16":
+        constant = -8 * np.log(2 * np.pi * 0.01)
+        return unit_normal, lambda x: unit_normal((x - 1) / 0.1) + constant, lambda k, n: random.normal(k, (n, 16))
+    if name == "credit":
+        design = single(targets.credit_design(data / "german_credit.csv"))
+        return unit_normal, lambda w: jax.nn.log_sigmoid(design @ w).sum(), lambda k, n: random.normal(k, (n, 25))
+    x, y, low, high = map(single, (targets.LINE_X, targets.LINE_Y, targets.LINE_LOW, targets.LINE_HIGH))
+    return (
+        lambda p: jnp.where(jnp.all((p > low) & (p < high)), 0.0, -jnp.inf),
+        lambda p: unit_normal(y - p[0] * x - p[1]) / p[2] ** 2 - 0.5 * x.size * jnp.log(2 * jnp.pi * p[2] ** 2),
+        lambda key, n: random.uniform(key, (n, 3), minval=low + 1e-6, maxval=high - 1e-6),
+    )
+
+
+def nested(name: str, live: int, steps: int, seeds: int, data: Path) -> tuple[float, float, list[float]]:
+    """The median seconds of a whole run, the seconds of the first with its compiling, and each seed's ln Z."""
+    log_prior, log_likelihood, draw = nested_target(name, data)
+    sampler = blackjax.nss(log_prior, log_likelihood, num_inner_steps=steps, num_delete=live // 2)
+
+    @jax.jit
+    def run(key: Array) -> Array:
+        def step(carry: Any) -> Any:
+            return carry[0] + 1, sampler.step(random.fold_in(key, carry[0]), carry[1])[0]
+
+        def unfinished(carry: Any) -> Any:
+            return (carry[0] < 1000) & ~(carry[1].integrator.logZ_live - carry[1].integrator.logZ < -3)
+
+        _, state = lax.while_loop(unfinished, step, (1, sampler.init(draw(random.fold_in(key, 0), live))))
+        return jnp.logaddexp(state.integrator.logZ, state.integrator.logZ_live)
+
+    _, cold = timed(run, random.key(0))
+    runs = [timed(run, random.key(seed)) for seed in range(seeds)]
+    return float(np.median([seconds for _, seconds in runs])), cold, [float(value) for value, _ in runs]

@@ -1,0 +1,127 @@
+"""Times manychain beside BlackJAX on one machine, in float32, and checks each answer.
+
+    python benches/peers/compare.py DATA_FOLDER [--device cpu|gpu] [--only funnel,gauss32,nss]
+
+DATA_FOLDER holds german_credit.csv. Build first with `cargo build --release`.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import targets
+from command import ROOT, Run, manychain
+
+
+@dataclass
+class Row:
+    case: str
+    ours: float
+    peer: float
+    target: float | None
+    check: str
+    is_right: bool
+    is_rate: bool = True
+
+    def __str__(self) -> str:
+        ratio = self.ours / self.peer if self.is_rate else self.peer / self.ours
+        target = f"{self.target:g}×" if self.target else "none"
+        check = self.check if self.is_right else f"WRONG: {self.check}"
+        return f"| {self.case} | {self.ours:.3g} | {self.peer:.3g} | {ratio:.1f}× | {target} | {check} |"
+
+
+def moment_check(run: Run, name: str, sd: float) -> tuple[str, bool]:
+    """Whether a parameter has mean 0 and the given sd, within its errors."""
+    found = run.summary["parameters"][name]
+    is_right = abs(found["mean"]) < 4 * found["mcse"] and abs(found["sd"] - sd) < 0.03 * sd + 4 * found["mcse"]
+    return f"{name} = {found['mean']:.3f} ± {found['mcse']:.3f}, sd {found['sd']:.3f} of {sd:g}", is_right
+
+
+def funnel_rows(device: str, _: Path) -> Iterator[Row]:
+    import blackjax_side
+
+    gpu = [(64, "doubling", 100), (4096, "doubling", 300), (65536, "doubling", 300), (65536, "stepping-out", 50)]
+    for chains, interval, target in gpu if device == "gpu" else [(64, "doubling", 10), (64, "stepping-out", 3)]:
+        # BlackJAX's defaults: width 1, and 10 doublings or a bracket of 10 widths.
+        cap, draws = 10 if interval == "doubling" else 9, 20_000 if chains == 64 else 1000
+        run = manychain(
+            "sample", "funnel", sampler="coordinate", precondition="none", interval=interval, max_expansions=cap,
+            chains=chains, warmup=100, draws=draws, device=device, precision="f32", seed=1,
+        )  # fmt: skip
+        rates = chains * draws / run.sampling_seconds, blackjax_side.funnel(chains, interval)
+        yield Row(f"funnel, {interval}, {chains} chains, sweeps/s", *rates, target, *moment_check(run, "v", 3))
+
+
+def gauss32_rows(device: str, _: Path) -> Iterator[Row]:
+    import blackjax_side
+
+    for chains, target in [(4096, 10), (65536, 10)] if device == "gpu" else [(128, 2)]:
+        with tempfile.TemporaryDirectory() as folder:
+            model, covariance = Path(folder, "gauss32.model"), Path(folder, "covariance.json")
+            model.write_text('data covariance from "covariance.json"\nx[32] ~ mvnormal(0, covariance)\n')
+            covariance.write_text(json.dumps({"covariance": targets.GAUSS32_COVARIANCE.tolist()}))
+            run = manychain(
+                "sample", model, sampler="hit-and-run", covariance=covariance, chains=chains, warmup=10,
+                draws=2000 if chains == 128 else 100, device=device, precision="f32", seed=1,
+            )  # fmt: skip
+        rates = run.summary["slice_steps"] / run.sampling_seconds, blackjax_side.gauss32(chains)
+        yield Row(f"gauss32, hit-and-run, {chains} chains, steps/s", *rates, target, *moment_check(run, "x[0]", 1))
+
+
+def nested_rows(device: str, data: Path) -> Iterator[Row]:
+    import blackjax_side
+
+    models: dict[str, tuple[list[object], float]] = {
+        "line": (["line"], targets.line_log_evidence()),
+        "gauss16": (["gaussian"], targets.GAUSS16_LOG_EVIDENCE),
+        "credit": (
+            [ROOT / "examples/models/credit.model", "--data", data / "german_credit.csv"],
+            targets.CREDIT_LOG_EVIDENCE,
+        ),
+    }
+    cpu = [("line", 1000, 15, 5), ("gauss16", 200, 48, 5), ("credit", 256, 50, None)]
+    gpu = [("line", 1000, 15, 10), ("line", 100_000, 15, 5), ("gauss16", 1000, 48, 10), ("gauss16", 32768, 48, 8)]
+    for name, live, steps, target in [*gpu, ("credit", 4096, 50, 10)] if device == "gpu" else cpu:
+        (model, truth), seeds = models[name], 5 if name == "credit" else 15
+        options = {"live": live, "steps": steps, "device": device, "precision": "f32"}
+        runs = [manychain("nested", *model, seed=seed, **options) for seed in range(seeds)]
+        peer_seconds, peer_cold, peer_values = blackjax_side.nested(name, live, steps, seeds, data)
+        errors = np.array([run.summary["log_evidence"]["mean"] for run in runs]) - truth
+        ours, peers = (float(np.sqrt(np.mean(np.square(e)))) for e in (errors, np.array(peer_values) - truth))
+        claimed = float(np.mean([run.summary["log_evidence"]["sd"] for run in runs]))
+        check = f"ln Z off by {ours:.2f} rms (claimed {claimed:.2f}; BlackJAX {peers:.2f})", ours < 2 * claimed
+        seconds = float(np.median([run.sampling_seconds for run in runs]))
+        yield Row(f"nested {name}, {live} live, s", seconds, peer_seconds, target, *check, is_rate=False)
+        cold, cold_target = float(np.median([run.wall_seconds for run in runs])), 30 if device == "cpu" else None
+        yield Row("the same from a cold start, s", cold, peer_cold, target and cold_target, "", True, is_rate=False)
+
+
+CASES = {"funnel": funnel_rows, "gauss32": gauss32_rows, "nss": nested_rows}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
+    parser.add_argument("--only", default=",".join(CASES))
+    arguments = parser.parse_args()
+    # JAX reads these when it is first imported.
+    os.environ["JAX_PLATFORMS"] = "cuda" if arguments.device == "gpu" else "cpu"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    print("| Case | manychain | BlackJAX | Ratio | Target | Our answer |\n|---|---|---|---|---|---|")
+    all_right = True
+    for name in arguments.only.split(","):
+        for row in CASES[name](arguments.device, arguments.data):
+            print(row, flush=True)
+            all_right &= row.is_right
+    sys.exit(0 if all_right else 1)
+
+
+if __name__ == "__main__":
+    main()
