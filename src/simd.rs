@@ -119,15 +119,15 @@ impl<R: Real, S: Simd> Lanes<R, S> {
         words & self.word(u32::MAX)
     }
 
-    /// `table[index]` in the lanes of `mask`. Those are usually few, so it visits them in turn.
+    /// `table[index]` in the lanes of `mask`.
     #[inline(always)]
     pub fn gather(self, table: &[R], index: Words<R, S>, mask: Mask<R, S>) -> Reals<R, S> {
-        let mut gathered = self.number(0.0);
-        for lane in set_bits(mask.to_bitmask()) {
-            let only = <Mask<R, S> as SimdMask<S>>::from_bitmask(self.simd, 1 << lane);
-            gathered = only.select(self.real(table[R::narrow(index[lane % Self::COUNT]) as usize]), gathered);
+        let (index, last) = (mask.select(index, self.word(0)).to_array(), table.len() - 1);
+        let mut gathered = self.number(0.0).to_array();
+        for (value, &index) in gathered.as_mut().iter_mut().zip(index.as_ref()) {
+            *value = table[(R::narrow(index) as usize).min(last)];
         }
-        gathered
+        SimdBase::load_array(self.simd, gathered)
     }
 }
 

@@ -1,12 +1,13 @@
 //! R̂, effective sample sizes and Monte Carlo errors, as ArviZ computes them (Vehtari and others 2021),
 //! and nested R̂ for many short chains (Margossian and others).
 
-use super::moments::{mean, quantile, variance};
+use super::moments::{mean, quantile_by, variance};
 use super::ranks::{self, Scores};
 use crate::Result;
 use crate::error::ensure;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// Chains shorter than this are not split, and give no autocorrelation.
@@ -116,14 +117,15 @@ impl Diagnoser {
         let halves = draws
             .chunks(self.length)
             .flat_map(|chain| [&chain[..self.piece], &chain[self.length - self.piece..]].into_iter().take(self.pieces));
-        let split = halves.collect::<Vec<_>>().concat();
+        let is_whole = self.pieces * self.piece == self.length;
+        let split: Cow<[f64]> = if is_whole { draws.into() } else { halves.collect::<Vec<_>>().concat().into() };
         let sorted = ranks::sort(&split);
-        let values = |sorted: &ranks::Sorted| sorted.iter().map(|draw| draw.0).collect::<Vec<_>>();
-        let ordered = values(&sorted);
-        let bulk = self.scores.of(&sorted);
-        let folded = self.scores.of(&ranks::fold(&sorted, quantile(&ordered, 0.5)));
-        let ordered = if split.len() == draws.len() { ordered } else { values(&ranks::sort(draws)) };
-        let quantiles = [0.05, 0.5, 0.95].map(|probability| quantile(&ordered, probability));
+        let quantiles_of = |sorted: &ranks::Sorted| {
+            [0.05, 0.5, 0.95].map(|probability| quantile_by(sorted.len(), |rank| sorted[rank].0, probability))
+        };
+        let (bulk, split_quantiles) = (self.scores.of(&sorted), quantiles_of(&sorted));
+        let folded = self.scores.of(&ranks::fold(sorted, split_quantiles[1]));
+        let quantiles = if is_whole { split_quantiles } else { quantiles_of(&ranks::sort(draws)) };
         let tail = |limit: f64| self.ess(&split.iter().map(|&value| f64::from(value <= limit)).collect::<Vec<_>>());
         let (sd, ess_mean) = (variance(draws).sqrt(), self.ess(&split));
         Convergence {

@@ -25,8 +25,12 @@ pub fn correlation(a: &[f64], b: &[f64]) -> f64 {
 
 /// A quantile of sorted values, interpolated as NumPy does.
 pub fn quantile(sorted: &[f64], probability: f64) -> f64 {
-    let place = probability * (sorted.len() - 1) as f64;
-    let (low, high) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    quantile_by(sorted.len(), |rank| sorted[rank], probability)
+}
+
+pub fn quantile_by(count: usize, value_at: impl Fn(usize) -> f64, probability: f64) -> f64 {
+    let place = probability * (count - 1) as f64;
+    let (low, high) = (value_at(place.floor() as usize), value_at(place.ceil() as usize));
     if low == high { low } else { low + place.fract() * (high - low) }
 }
 

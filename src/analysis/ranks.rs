@@ -16,13 +16,13 @@ pub(super) fn sort(draws: &[f64]) -> Sorted {
 }
 
 /// The distances from `centre`, in rising order: a merge of the draws on its two sides.
-pub(super) fn fold(sorted: &Sorted, centre: f64) -> Sorted {
-    let (below, above) = sorted.split_at(sorted.partition_point(|draw| draw.0 < centre));
-    let mut folded: Sorted =
-        below.iter().rev().chain(above).map(|&(value, place)| ((value - centre).abs(), place)).collect();
+pub(super) fn fold(mut sorted: Sorted, centre: f64) -> Sorted {
+    let below = sorted.partition_point(|draw| draw.0 < centre);
+    sorted[..below].reverse();
+    sorted.iter_mut().for_each(|draw| draw.0 = (draw.0 - centre).abs());
     // The stable sort finds the two runs and merges them.
-    folded.sort_by(|a, b| a.0.total_cmp(&b.0));
-    folded
+    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    sorted
 }
 
 /// `rank` counts from 0, and is fractional for ties.

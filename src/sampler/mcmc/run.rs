@@ -11,6 +11,8 @@ use rayon::prelude::*;
 /// Memory holds at most this many numbers of the draws (128 MB), or [`FEWEST_KEPT`] draws of each chain.
 const KEPT_VALUES: usize = 1 << 24;
 const FEWEST_KEPT: usize = 4;
+/// Columns are diagnosed this many draws at a time, since each takes several times its size.
+const DIAGNOSED_VALUES: usize = 1 << 22;
 /// The usual limits (Vehtari and others 2021).
 const MAX_RHAT: f64 = 1.01;
 const MIN_ESS: f64 = 400.0;
@@ -63,7 +65,12 @@ pub(super) fn diagnose(model: &Model, plan: &Plan, kept: &Kept) -> Diagnosis {
             Convergence { mean, sd, ..diagnoser.diagnose(&unwrapped) }
         }
     };
-    Diagnosis { columns: kept.columns.par_iter().zip(model.column_periods()).map(one).collect(), length: kept.length }
+    let (mut columns, periods, together) =
+        (Vec::new(), model.column_periods(), DIAGNOSED_VALUES.div_ceil(kept.chains * kept.length));
+    for (draws, periods) in kept.columns.chunks(together).zip(periods.chunks(together)) {
+        columns.par_extend(draws.par_iter().zip(periods.par_iter().copied()).map(one));
+    }
+    Diagnosis { columns, length: kept.length }
 }
 
 impl Diagnosis {

@@ -2,6 +2,9 @@
 
 use rayon::prelude::*;
 
+/// Fewer rows than this are not worth sharing between threads.
+const PARALLEL_ROWS: usize = 1 << 13;
+
 /// Rows of coordinates, each with its log likelihood (as the device gave it) and its history.
 #[derive(Clone, Default)]
 pub(super) struct Points {
@@ -46,12 +49,17 @@ impl Dead {
     pub fn bury(&mut self, live: &Points, rows: &[u32]) {
         let mut order: Vec<(f64, u32)> = rows.iter().map(|&row| (live.likelihood(row), row)).collect();
         order.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let (dead, rows) = (&mut self.points, || order.iter().map(|dying| dying.1));
+        let (dead, rows) = (&mut self.points, || order.par_iter().with_min_len(PARALLEL_ROWS).map(|dying| dying.1));
+        let start = dead.coordinates.len();
         dead.dimension = live.dimension;
-        rows().for_each(|row| dead.coordinates.extend_from_slice(live.point(row)));
+        dead.coordinates.resize(start + order.len() * live.dimension, 0.0);
+        dead.coordinates[start..]
+            .par_chunks_mut(live.dimension)
+            .zip(rows())
+            .for_each(|(point, row)| point.copy_from_slice(live.point(row)));
         dead.likelihoods.extend(order.iter().map(|dying| dying.0));
-        dead.births.extend(rows().map(|row| live.births[row as usize]));
-        dead.ancestors.extend(rows().map(|row| live.ancestors[row as usize]));
+        dead.births.par_extend(rows().map(|row| live.births[row as usize]));
+        dead.ancestors.par_extend(rows().map(|row| live.ancestors[row as usize]));
         self.live_counts.extend((0..order.len()).map(|earlier| (live.len() - earlier) as u32));
     }
 }

@@ -151,6 +151,22 @@ impl<'a> NestedState<'a> {
     }
 }
 
+/// The items that pass a test and those that fail it, without the branch that would miss half the time.
+fn partition<T: Copy + Default>(
+    items: impl ExactSizeIterator<Item = T>,
+    test: impl Fn(&T) -> bool,
+) -> (Vec<T>, Vec<T>) {
+    let (mut passed, mut failed) = (vec![T::default(); items.len()], vec![T::default(); items.len()]);
+    let mut count = 0;
+    for (seen, item) in items.enumerate() {
+        (passed[count], failed[seen - count]) = (item, item);
+        count += usize::from(test(&item));
+    }
+    failed.truncate(passed.len() - count);
+    passed.truncate(count);
+    (passed, failed)
+}
+
 /// In fixed blocks, so that the sum does not depend on the number of threads.
 fn log_total(likelihoods: &[f64]) -> f64 {
     let blocks: Vec<f64> = likelihoods.par_chunks(1 << 14).map(|block| log_sum_exp(block.iter().copied())).collect();
@@ -249,8 +265,7 @@ impl<'a> Descent<'a> {
         }
         let threshold = *self.live.likelihoods.clone().select_nth_unstable_by(plan.delete - 1, f64::total_cmp).1;
         // Every point at or below the threshold dies, so that ties shrink the volume as they should.
-        let (dying, survivors): (Vec<u32>, Vec<u32>) =
-            (0..plan.live as u32).partition(|&row| self.live.likelihood(row) <= threshold);
+        let (dying, survivors) = partition(0..plan.live as u32, |&row| self.live.likelihood(row) <= threshold);
         if survivors.is_empty() {
             self.ended_in_a_tie = true;
             return Ok(Outcome::Ended);
@@ -259,8 +274,7 @@ impl<'a> Descent<'a> {
         self.direct(&survivors, record.seed);
         let mut rng = random::stream(record.seed, [random::PARENTS, self.batches]);
         let route = |&row: &u32| [survivors[rng.random_range(0..survivors.len() as u32) as usize], row];
-        let (mut routes, odd): (Vec<Route>, Vec<Route>) =
-            dying.iter().map(route).partition(|[parent, _]| parent % 2 == 0);
+        let (mut routes, odd) = partition(dying.iter().map(route), |[parent, _]| parent % 2 == 0);
         self.lines.target_prior_above(threshold, routes.len())?;
         routes.extend(odd);
         record.tally.add(self.replace(&routes, &dying, threshold)?);
