@@ -40,3 +40,7 @@ pub use sampler::{
 };
 pub use store::RunFolder;
 pub use summary::Summary;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryManual;

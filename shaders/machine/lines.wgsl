@@ -2,7 +2,7 @@
 //
 // `table` holds the directions, then a schedule of their indices, then a centre and a period (or 0)
 // for each coordinate. A draw enters the schedule at random and follows it for `steps` steps.
-// src/sampler/lines.rs writes the table.
+// src/sampler/lines/mod.rs writes the table.
 
 struct Settings {
     seed_low: u32,

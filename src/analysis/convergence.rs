@@ -219,7 +219,9 @@ impl Diagnoser {
             lag += 2;
         }
         // Chains too short to show the correlations' end count for what the scatter of their means shows.
-        let unresolved = if pair > 0.0 && n < DIRECT_LAGS { n as f64 * variance(&means) / total } else { 0.0 };
+        let chain_means: Vec<f64> = means.chunks(2).map(mean).collect();
+        let unresolved =
+            if pair > 0.0 && n < DIRECT_LAGS { 2.0 * n as f64 * variance(&chain_means) / total } else { 0.0 };
         let time = -1.0 + 2.0 * sum + if pair >= 0.0 { even } else { even.max(0.0) };
         count / time.max(unresolved).max(1.0 / count.log10())
     }

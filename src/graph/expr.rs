@@ -15,6 +15,8 @@ pub struct Builder {
     known_ops: RefCell<HashMap<(Op, usize), Id>>,
     known_constants: RefCell<HashMap<Vec<u64>, Id>>,
     scans: Cell<u32>,
+    /// How many rewrites are in progress, one inside another.
+    pub(super) rewriting: Cell<usize>,
     constant_elements: Cell<usize>,
 }
 
@@ -95,7 +97,9 @@ impl Builder {
             return self.expr(id);
         }
         let op = &key.0;
+        self.rewriting.set(self.rewriting.get() + 1);
         let simplest = self.fold(op, len).or_else(|| simplify::rewrite(self, op, len));
+        self.rewriting.set(self.rewriting.get() - 1);
         let simplest = simplest.unwrap_or_else(|| self.intern(op.clone(), len));
         self.known_ops.borrow_mut().insert(key, simplest.id);
         simplest

@@ -6,6 +6,9 @@
 
 use super::{Binary, Builder, Expr, Index, Op, Reduction, Unary};
 
+/// Sums and gathers move inward through this many nodes at most, which bounds the stack.
+const MAX_DEPTH: usize = 64;
+
 /// A node seen as `of * scale + shift`.
 #[derive(Clone, Copy)]
 struct Linear<'g> {
@@ -78,8 +81,9 @@ pub(super) fn rewrite<'g>(builder: &'g Builder, op: &Op, len: usize) -> Option<E
             let taken = values[0] != 0.0;
             values.iter().all(|&x| (x != 0.0) == taken).then(|| expr(if taken { yes } else { no }).repeat_to(len))
         }
-        Op::Gather { from, index } => gather(expr(from), index, len),
         Op::Reduce(_, a) if expr(a).len() == 1 => Some(expr(a)),
+        Op::Gather { .. } | Op::Reduce(..) if builder.rewriting.get() > MAX_DEPTH => None,
+        Op::Gather { from, index } => gather(expr(from), index, len),
         Op::Reduce(Reduction::Sum, a) => sum(expr(a)),
         Op::Product { inner: 0, .. } => Some(builder.number(0.0).repeat_to(len)),
         Op::Product { left, right, .. } if len == 1 => Some((expr(left) * expr(right)).sum()),

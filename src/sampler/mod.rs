@@ -4,6 +4,8 @@ mod lines;
 mod mcmc;
 mod nan;
 mod nested;
+#[cfg(test)]
+mod plain_random;
 mod precision;
 mod prior_check;
 mod record;

@@ -111,3 +111,40 @@ fn storage<M: Machine>(elements: usize) -> (String, usize) {
         words,
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    crate::backend::machine::generated!(lines);
+
+    fn regression(rows: usize) -> Model {
+        let x: Vec<f64> = (0..rows).map(|row| row as f64).collect();
+        let source = "data x\nw[2] ~ normal(0, 1)\nu = cumsum(columns(x, 1) @ w)\nx ~ student_t(3, u, 1)
+loglike += sum(x[k] * max(w) for k in 0..len(x))";
+        Model::parse(source, [("x", &x)]).unwrap()
+    }
+
+    #[test]
+    fn a_kernel_does_not_grow_with_the_rows() {
+        let size = |rows| Shader::new::<lines::Generated>(&regression(rows), 64, Some(1), false).source.len();
+        assert!(size(100_000) < size(20) + 1000);
+    }
+
+    #[test]
+    #[ignore = "writes kernels to target/kernels, for .ci/tint.mjs"]
+    fn write_kernels() -> std::io::Result<()> {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("target/kernels");
+        std::fs::create_dir_all(&folder)?;
+        let models = [Model::load("eight_schools").unwrap(), Model::load("wedding_cake").unwrap(), regression(100_000)];
+        for (index, model) in models.iter().enumerate() {
+            for team in [1, 64] {
+                std::fs::write(
+                    folder.join(format!("lines_{index}_{team}.wgsl")),
+                    Shader::new::<lines::Generated>(model, 64, Some(team), false).source,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

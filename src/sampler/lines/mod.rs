@@ -147,3 +147,6 @@ pub(super) fn slice_counts(tally: &Tally, slice_steps: u64) -> SliceCounts {
     let lines::Counts { expansions, shrinks, expansion_caps, shrink_caps } = LinesMachine::name_counts(&tally.counts);
     SliceCounts { slice_steps, expansions, shrinks, expansion_caps, shrink_caps }
 }
+
+#[cfg(test)]
+mod tests;

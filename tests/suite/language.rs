@@ -1,0 +1,207 @@
+//! What models mean, and what their slips say.
+
+use crate::support::*;
+use manychain::{BUILT_IN_MODELS, Error, Model, ModelBuilder, PriorCheck};
+use rand::{RngExt, SeedableRng};
+
+/// The value of an expression at x = 2 and v = [3, 5, 7].
+fn value(expression: &str) -> f64 {
+    let source = format!("x ~ flat()\nv[3] ~ flat()\nM = [[1, 2, 3], [4, 5, 6]]\nloglike += {expression}");
+    model(&source).log_density(&[2.0, 3.0, 5.0, 7.0]).unwrap().likelihood
+}
+
+#[test]
+fn expressions_have_their_values() {
+    let cases = [
+        ("1/2", 0.5),
+        ("-x^2", -4.0),
+        ("(-2)^2 + (-x)^3 + (-x)^(x + 1)", -12.0),
+        ("2^3^2", 512.0),
+        ("x^-1", 0.5),
+        ("8 / x / 2 - 1 - 1", 0.0),
+        ("floor(log10(1000)) + .5e1", 8.0),
+        ("if x > 1 and not x == 3 then 10 else sqrt(-1)", 10.0),
+        ("2 * if x < 1 or x != 2 then log(-x) else 4", 8.0),
+        ("(1 < x < 3) + (1 < x < 2)", 1.0),
+        ("if v > 4 then v else 0", 12.0),
+        ("v[0] + 10 * v[-1]", 73.0),
+        ("v[1:] * v[:-1]", 50.0),
+        ("v[::2]", 10.0),
+        ("v[[2, 2, 0]]", 17.0),
+        ("v[5:]", 0.0),
+        ("M[1, 2] + M[0] @ v + sum(M[:, 1])", 47.0),
+        ("M[[0, 1], [2, 0]]", 7.0),
+        ("M @ v", 113.0),
+        ("[1, x] @ M", 36.0),
+        ("(M @ columns(v, 1))[1, 0]", 79.0),
+        ("mean(v) + len(v) + len(M) + min(v) + max(v) + max(x, 9)", 29.0),
+        ("sd(v)^2", 8.0 / 3.0),
+        ("cumsum(v)", 26.0),
+        ("sum(k * v[k] for k in 0..3)", 19.0),
+        ("sum(v for k in 2..2)", 0.0),
+        ("sum(k * v for k in 0..100)[1]", 24750.0),
+        ("sum(v[k - 3 * floor(k / 3)] for k in 0..30)", 150.0),
+        ("sum(sum(x for j in 0..k) for k in 0..20)", 380.0),
+        ("sum(sum(j * k * x for j in 0..20) for k in 0..20)", 72200.0),
+        ("sum(if k > 0 then v[min(k - 1, 2)] else 0 for k in 0..20)", 127.0),
+    ];
+    for (expression, expected) in cases {
+        assert_close(value(expression), expected, 1e-12 * expected.abs(), expression);
+    }
+}
+
+#[test]
+fn names_of_functions_and_distributions_are_free() {
+    let model = model(
+        "gamma ~ gamma(2, 1)\nbeta[2] ~ normal(\n 0, # mean\n 1)\nexp(x) = exp(x) + 1\nsum = exp(gamma)\nloglike += sum",
+    );
+    assert_eq!(model.column_names(), ["gamma", "beta[0]", "beta[1]"]);
+    assert_close(model.log_density(&[1.0, 0.0, 0.0]).unwrap().likelihood, 1f64.exp() + 1.0, 1e-12, "shadowed exp");
+}
+
+#[test]
+fn labels_are_ordered_and_indexed_by_label() {
+    let source = "data site, year, y\na[site] ~ flat()\nb[year] ~ flat()\nP[2, 1] ~ flat()\nderived c = 2 * b
+loglike += y * (a[site] + c[year]) + a[\"n\"] + b[10] + (site == \"s\")";
+    let model = Model::builder(source)
+        .labels("site", ["s", "n", "s"])
+        .vector("year", &[10.0, 9.0, 10.0])
+        .vector("y", &[1.0, 10.0, 100.0]);
+    let model = model.build().unwrap();
+    assert_eq!(model.column_names(), ["a[s]", "a[n]", "b[9]", "b[10]", "P[0,0]", "P[1,0]", "c[9]", "c[10]"]);
+    let expected = (1.0 + 8.0) + 10.0 * (2.0 + 6.0) + 100.0 * (1.0 + 8.0) + 3.0 * (2.0 + 4.0) + 2.0;
+    assert_eq!(model.log_density(&[1.0, 2.0, 3.0, 4.0, 0.0, 0.0]).unwrap().likelihood, expected);
+}
+
+#[test]
+fn set_and_fix_change_the_model() {
+    let source = "data t\nconst N = 2\nP[N] ~ uniform(0, 1) sorted\nA ~ loguniform(1, 2)\nloglike += A + sum(P[k] * t for k in 0..N)";
+    let builder = Model::builder(source).vector("t", &[1.0]);
+    let three = builder.clone().set("N", &[3.0]).build().unwrap();
+    assert_close(
+        three.log_density(&[0.1, 0.2, 0.3, 1.0]).unwrap().prior,
+        (6.0 / 2f64.ln()).ln(),
+        1e-12,
+        "3! orderings",
+    );
+    assert_eq!(three.log_density(&[0.2, 0.1, 0.3, 1.0]).unwrap().prior, f64::NEG_INFINITY);
+    assert_eq!(builder.clone().set("N", &[0.0]).build().unwrap().column_names(), ["A"]);
+    let fixed = builder.clone().fix("A", &[-5.0]).build().unwrap();
+    assert_close(fixed.log_density(&[0.25, 0.5]).unwrap().likelihood, -4.25, 1e-12, "outside its support");
+    assert!(builder.clone().fix("a", &[1.0]).build().unwrap_err().to_string().contains("did you mean `A`"));
+    assert!(builder.set("A", &[1.0]).build().unwrap_err().to_string().contains("no `const`"));
+}
+
+#[test]
+fn a_repeated_observation_counts_twice_and_warns() {
+    let model = model("y = [1, 2]\nm ~ flat()\nlog(y) ~ normal(m, 1)\nlog( y ) ~ normal(m, 1)");
+    let once = -0.5 * 2f64.ln().powi(2) - std::f64::consts::TAU.ln();
+    assert_close(model.log_density(&[0.0]).unwrap().likelihood, 2.0 * once, 1e-12, "no Jacobian");
+    assert!(model.warnings()[0].starts_with("line 4"));
+}
+
+#[test]
+fn slips_name_their_cause_line_and_column() {
+    let cases = [
+        ("sigma ~ halfnormal(1)\n1 ~ normal(0, sigam)", 2, 15, "did you mean `sigma`"),
+        ("x ~ nromal(0, 1)", 1, 5, "did you mean `normal`"),
+        ("x ~ flat()\nu = sqr(x)", 2, 5, "did you mean `sqrt`"),
+        ("x ~ flat()\nf(a) = a + b", 2, 12, "unknown name `b`"),
+        ("x ~ flat()\nrequire y > 0", 2, 9, "unknown name `y`"),
+        ("data y\nx ~ flat()", 1, 6, "never used"),
+        ("x ~ flat()\nx ~ normal(0, 1)", 2, 1, "already has a prior"),
+        ("const N = 1\nN ~ flat()", 2, 1, "a constant"),
+        ("pi ~ beta(1, 1)", 1, 1, "a constant"),
+        ("x ~ flat()\nx - 1 ~ normal(0, 1)", 2, 1, "only data and numbers"),
+        ("x ~ flat()\nu = 2 * x\nu ~ normal(0, 1)", 3, 1, "only data and numbers"),
+        ("y ~ normal([1, 2], 1)", 1, 1, "`data y`"),
+        ("x[2] ~ flat()\nu = x + [1, 2, 3]", 2, 5, "shapes do not match"),
+        ("x[2] ~ normal([1, 2, 3], 1)", 1, 1, "shapes do not match"),
+        ("x[2] ~ flat()\nu = x[2]", 2, 7, "out of range"),
+        ("x[20] ~ flat()\nu = sum(x[k - 1] for k in 0..20)", 2, 11, "out of range"),
+        ("x[2] ~ flat()\nu = x[x[0]]", 2, 7, "does not depend on parameters"),
+        ("g = [1, 2]\nx[g] ~ flat()\nu = x[0]", 3, 7, "unknown label `0`"),
+        ("g = [2, 1]\nx[g] ~ flat()\n[5, 6] ~ normal(x, 1)", 3, 1, "index with `[g]`"),
+        ("x[1.5] ~ flat()", 1, 3, "whole number"),
+        ("x ~ normal(0, -1)", 1, 15, "must be positive"),
+        ("x ~ normal(0)", 1, 5, "missing its `sd`"),
+        ("x ~ normal(0, sigma=1)", 1, 15, "no argument `sigma`"),
+        ("x ~ uniform(1, 0)", 1, 1, "no value is allowed"),
+        ("x ~ poisson(1)", 1, 1, "discrete"),
+        ("x ~ flat()\n[1, 2.5] ~ poisson(x)", 2, 1, "row 2"),
+        ("x[2] ~ mvnormal(0, [[1, 2], [2, 1]])", 1, 1, "not positive definite"),
+        ("x ~ normal(0, 1) periodic", 1, 1, "finite interval"),
+        ("x[2] ~ normal([0, 1], 1) sorted", 1, 1, "same prior"),
+        ("x ~ normal(0, 1\ny = 2", 1, 11, "never closed"),
+        ("x ~ flat()\nu = x +\n 1", 2, 8, "expected a value"),
+        ("x ~ flat()\nu = x**2", 2, 6, "`^`"),
+        ("x ~ flat() \"é", 1, 12, "never closed"),
+        ("", 1, 1, "no parameters"),
+        ("x[1e9] ~ flat()", 1, 1, "at most"),
+    ];
+    for (source, expected_line, expected_column, words) in cases {
+        match Model::builder(source).build() {
+            Err(Error::Model { message, line, column, .. }) => {
+                assert!(
+                    message.contains(words) && (line, column) == (expected_line, expected_column),
+                    "{source}: {line}:{column} {message}"
+                );
+            }
+            other => panic!("{source}: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn huge_and_deep_models_are_refused_quickly_or_compile() {
+    let deep = format!("x ~ flat()\nu = {}x{}", "(".repeat(10_000), ")".repeat(10_000));
+    let doubling: String = (1..60).map(|i| format!("f{i}(a) = f{0}(a) + f{0}(a + 1)\n", i - 1)).collect();
+    let chained: String = (1..1000).map(|i| format!("f{i}(a) = f{}(a)\n", i - 1)).collect();
+    for source in [
+        deep,
+        format!("x ~ flat()\nf0(a) = a\n{doubling}u = f59(x)"),
+        format!("x ~ flat()\nf0(a) = a\n{chained}u = f999(x)"),
+    ] {
+        assert!(matches!(Model::builder(&source).build(), Err(Error::Model { .. })));
+    }
+    let long = model(&format!("x ~ flat()\nv[2] ~ flat()\nloglike += v{}", " + sin(x)".repeat(20_000)));
+    assert_close(long.log_density(&[1.0, 0.0, 0.0]).unwrap().likelihood, 40_000.0 * 1f64.sin(), 1e-6, "a long sum");
+}
+
+/// Splices pieces of the built-in models together. Any outcome but a panic is right.
+#[test]
+fn mangled_models_never_panic() {
+    let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
+    let pieces = |source: &'static str| source.split_inclusive(|c: char| !c.is_alphanumeric()).collect::<Vec<_>>();
+    let extra = [
+        "[]",
+        "[0]",
+        "inf ",
+        "-",
+        "0",
+        "[1:1]",
+        " in (0, 1)",
+        " sorted",
+        " periodic",
+        "\"é\"",
+        "1e308*",
+        "[[1]]",
+        "@",
+        "é",
+    ];
+    let spare: Vec<&str> =
+        BUILT_IN_MODELS.iter().flat_map(|model| pieces(model.source)).chain(extra.repeat(30)).collect();
+    let mut loaded = 0;
+    for round in 0..4000 {
+        let source = BUILT_IN_MODELS[round % BUILT_IN_MODELS.len()].source;
+        let mut text = pieces(source.split_once('\n').unwrap().1);
+        for _ in 0..rng.random_range(1..3) {
+            let at = rng.random_range(0..text.len());
+            text.splice(at..at + rng.random_range(0..2), [spare[rng.random_range(0..spare.len())]]);
+        }
+        if let Ok(model) = ModelBuilder::new(&text.concat()).build() {
+            loaded += usize::from(model.dimension() < 100 && PriorCheck::new(&model, 0).is_ok());
+        }
+    }
+    assert!(loaded > 200, "only {loaded} mangled models were valid, which tests too little");
+}

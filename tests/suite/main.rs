@@ -1,0 +1,12 @@
+//! Tests through the public API and the command, in one binary so that it is linked once.
+
+mod chains;
+mod command;
+mod data;
+mod diagnostics;
+mod distributions;
+mod language;
+mod lowering;
+mod nested;
+mod precision;
+mod support;
