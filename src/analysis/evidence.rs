@@ -1,6 +1,6 @@
 //! The evidence, its error and the posterior weights of a nested run, with anesthetic's conventions.
 
-use super::moments::{log_sum_exp, mean, variance};
+use super::moments::{log_sum_exp, variance};
 use crate::error::ensure;
 use crate::{Result, random};
 use rand_distr::{Distribution, Gamma};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const SIMULATIONS: u64 = 1000;
 /// The simulation takes points in blocks that hold at most this share of the evidence...
 const BLOCK_WEIGHT: f64 = 1.0 / 128.0;
-/// ...and at most this step in ln X, unless they are too deep or too shallow to hold any evidence.
+/// ...and at most this step in ln X. Where they hold no evidence, only the step's variance is so limited.
 const BLOCK_DEPTH: f64 = 0.25;
 const NEGLIGIBLE: f64 = 1e-12;
 
@@ -100,11 +100,6 @@ impl Evidence {
             weights,
         })
     }
-
-    /// The mean of [`Self::simulated`].
-    pub fn simulated_mean(&self) -> f64 {
-        mean(&self.simulated)
-    }
 }
 
 /// Groups points, so that simulating a million of them costs no more than a thousand.
@@ -112,8 +107,9 @@ fn blocks(weights: &[f64], live: &[u32]) -> Vec<Block> {
     let mut blocks = vec![Block::default()];
     for (&weight, &count) in weights.iter().zip(live) {
         let (last, step) = (blocks[blocks.len() - 1], 1.0 / f64::from(count));
-        let is_full =
-            last.weight + weight > BLOCK_WEIGHT || last.depth + step > BLOCK_DEPTH && last.weight + weight > NEGLIGIBLE;
+        let is_full = last.weight + weight > BLOCK_WEIGHT
+            || last.depth_variance > BLOCK_DEPTH
+            || last.depth + step > BLOCK_DEPTH && last.weight + weight > NEGLIGIBLE;
         if is_full && last.depth > 0.0 {
             blocks.push(Block::default());
         }

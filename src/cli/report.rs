@@ -133,7 +133,7 @@ pub fn check(model: &Model, check: &PriorCheck) -> String {
         format!("ln L runs from {low} to {high}, with median {median}; ")
     });
     format!(
-        "{}: the model loads, and has {} dimensions\n\n{}\nAt {draws} prior draws {range}{excluded} have L = 0 and {nans} are NaN.\n",
+        "{}: the model loads; its dimension is {}\n\n{}\nAt {draws} starting points from the prior, {range}{excluded} have L = 0 and {nans} are NaN.\n",
         model.name(),
         model.dimension(),
         table(model.variables().map(describe), usize::MAX)

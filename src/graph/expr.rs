@@ -258,6 +258,11 @@ impl<'g> Expr<'g> {
         self.builder.graph.borrow().node(self.id).values.clone()
     }
 
+    /// The values at one point, outside any scan.
+    pub fn at(self, point: &[f64]) -> Vec<f64> {
+        self.builder.graph.borrow().evaluate(&[self.id], point).remove(0)
+    }
+
     /// The value of a constant whose elements are all alike.
     pub fn number(self) -> Option<f64> {
         let values = self.values()?;

@@ -103,16 +103,22 @@ fn unary(op: Unary, a: Expr) -> Option<Expr> {
         (Unary::Log, Op::Unary(Unary::Exp, x)) => Some(builder.expr(x)),
         (Unary::Reciprocal, Op::Unary(Unary::Exp, x)) => Some((-builder.expr(x)).exp()),
         (Unary::Log1p, Op::Affine { .. }) => {
-            // log(1 - e^x) keeps its digits as x nears 0.
-            let linear = Linear::of(a);
-            let Op::Unary(Unary::Exp, x) = linear.of.op() else { return None };
-            let negated = linear.scale.number() == Some(-1.0) && !linear.is_shifted();
+            let Op::Unary(Unary::Exp, x) = negated(a)?.op() else { return None };
             let x = builder.expr(x);
-            let plain = builder.intern(Op::Unary(op, a.id), a.len());
-            negated.then(|| x.above(-1.0).select((-x.expm1()).log(), plain))
+            // One less a sigmoid is the mirrored sigmoid, and any other log(1 - e^x) keeps its digits as x nears 0.
+            Some(match negated(x).map(Expr::op) {
+                Some(Op::Unary(Unary::Softplus, y)) => -(-builder.expr(y)).softplus(),
+                _ => x.above(-1.0).select((-x.expm1()).log(), builder.intern(Op::Unary(op, a.id), a.len())),
+            })
         }
         _ => None,
     }
+}
+
+/// x, if the node is -x.
+fn negated(expr: Expr) -> Option<Expr> {
+    let linear = Linear::of(expr);
+    (linear.scale.number() == Some(-1.0) && !linear.is_shifted() && linear.of.len() == expr.len()).then_some(linear.of)
 }
 
 fn binary<'g>(op: Binary, a: Expr<'g>, b: Expr<'g>, len: usize) -> Option<Expr<'g>> {

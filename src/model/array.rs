@@ -13,6 +13,8 @@ pub struct Array<'g> {
     pub labels: Option<Rc<Labels>>,
     /// Whether the text makes it depend on a parameter, even a fixed one.
     pub random: bool,
+    /// Whether it holds truth values, which as an index are a mask.
+    pub truth: bool,
 }
 
 /// The names of a vector's elements.
@@ -34,6 +36,16 @@ impl Labels {
         let reordered = names.len() == cells.len() && !names.iter().eq(cells);
         Self { names, reordered: reordered.then(|| column.to_owned()) }
     }
+
+    /// Two labels that are different spellings of one number.
+    pub fn synonyms(&self) -> Option<[&String; 2]> {
+        let number = |name: &String| name.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
+        self.names
+            .iter()
+            .zip(self.names.iter().skip(1))
+            .find(|(a, b)| number(a).is_some() && number(a) == number(b))
+            .map(Into::into)
+    }
 }
 
 /// An integer that sorts as the number does.
@@ -51,7 +63,7 @@ pub enum Value<'g> {
 
 impl<'g> Array<'g> {
     pub fn new(expr: Expr<'g>, shape: &[usize], random: bool) -> Self {
-        Self { expr, shape: shape.to_vec(), labels: None, random }
+        Self { expr, shape: shape.to_vec(), labels: None, random, truth: false }
     }
 
     pub fn scalar(expr: Expr<'g>) -> Self {
@@ -59,7 +71,11 @@ impl<'g> Array<'g> {
     }
 
     pub fn map(&self, function: impl FnOnce(Expr<'g>) -> Expr<'g>) -> Self {
-        Self { expr: function(self.expr), ..self.clone() }
+        Self { expr: function(self.expr), truth: false, ..self.clone() }
+    }
+
+    pub fn truth(self, truth: bool) -> Self {
+        Self { truth, ..self }
     }
 
     /// A scalar made from all the elements.
@@ -101,7 +117,7 @@ impl<'g> Array<'g> {
         }
         let exprs: Vec<Expr> = operands.iter().map(|operand| operand.expr).collect();
         let expr = function(&exprs).repeat_to(model.shape.iter().product());
-        Ok(Self { expr, random: operands.iter().any(|operand| operand.random), ..(*model).clone() })
+        Ok(Self { expr, random: operands.iter().any(|operand| operand.random), truth: false, ..(*model).clone() })
     }
 
     /// The matrix product, in which a vector is a row on the left and a column on the right.
@@ -130,7 +146,8 @@ impl<'g> Array<'g> {
         }
         check_size(parts.iter().map(|part| part.expr.len() as f64).sum())?;
         let exprs: Vec<Expr> = parts.iter().map(|part| part.expr).collect();
-        Ok(Self::new(builder.concat(&exprs), &[&[parts.len()], inner].concat(), parts.iter().any(|part| part.random)))
+        Ok(Self::new(builder.concat(&exprs), &[&[parts.len()], inner].concat(), parts.iter().any(|part| part.random))
+            .truth(parts.iter().all(|part| part.truth) && !parts.is_empty()))
     }
 }
 

@@ -111,7 +111,11 @@ impl ModelBuilder {
         {
             for (name, values) in overrides {
                 let kind = if what == "set" { "`const`" } else { "parameter" };
-                let hint = suggestion(name, known.iter().map(String::as_str));
+                let hint = match (declared.constants.contains(name), declared.parameters.contains(name)) {
+                    (true, _) => "; it is a `const`, which `--set` overrides".into(),
+                    (_, true) => "; it is a parameter, which `--fix` gives a value".into(),
+                    _ => suggestion(name, known.iter().map(String::as_str)),
+                };
                 ensure!(known.contains(name), "cannot {what} `{name}`: the model has no {kind} of that name{hint}");
                 ensure!(!values.iter().any(|value| value.is_nan()), "cannot {what} `{name}` to NaN");
             }
@@ -150,7 +154,7 @@ impl ModelBuilder {
             let origin = format!("the array `{name}`");
             columns.extend(match self.arrays.get(name) {
                 Some(Given::Numbers(values, shape)) => {
-                    Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone())?))
+                    Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone(), false)?))
                 }
                 Some(Given::Labels(cells)) => Some((
                     name.to_owned(),

@@ -81,12 +81,14 @@ pub struct Continuous {
     pub warp: Warp,
     /// Which arguments are the location and the scale.
     pub location_scale: Option<[usize; 2]>,
+    /// Whether the mass near 0 is a power law in the first argument, and that near 1 in the second.
+    pub power_edges: bool,
 }
 
 use Domain::{Binary, Count, NonNegative, Positive, Probability, Real};
 
 const fn continuous(log_tails: Tails, draw: fn(&mut Rng, &[f64]) -> f64, warp: Warp) -> Continuous {
-    Continuous { bounded_by_arguments: false, log_tails, draw, warp, location_scale: None }
+    Continuous { bounded_by_arguments: false, log_tails, draw, warp, location_scale: None, power_edges: false }
 }
 
 pub static DISTRIBUTIONS: &[Distribution] = &[
@@ -168,11 +170,14 @@ pub static DISTRIBUTIONS: &[Distribution] = &[
         log_density: |x, a| {
             valid(a[0].above(0.0), a[0] * a[1].log() - a[0].lgamma()) + xlogy(a[0] - 1.0, x.log()) - a[1] * x
         },
-        continuous: Some(continuous(
-            |x, a| special::log_gamma_tails(a[0], a[1] * x),
-            |rng, a| Gamma::new(a[0], 1.0).map_or(f64::NAN, |gamma| gamma.sample(rng) / a[1]),
-            Warp::Log,
-        )),
+        continuous: Some(Continuous {
+            power_edges: true,
+            ..continuous(
+                |x, a| special::log_gamma_tails(a[0], a[1] * x),
+                |rng, a| Gamma::new(a[0], 1.0).map_or(f64::NAN, |gamma| gamma.sample(rng) / a[1]),
+                Warp::Log,
+            )
+        }),
     },
     Distribution {
         name: "beta",
@@ -182,11 +187,14 @@ pub static DISTRIBUTIONS: &[Distribution] = &[
             let normaliser = valid(a[0].above(0.0).and(a[1].above(0.0)), special::log_beta(a[0], a[1]));
             xlogy(a[0] - 1.0, x.log()) + xlogy(a[1] - 1.0, (-x).log1p()) - normaliser
         },
-        continuous: Some(continuous(
-            |x, a| special::log_beta_tails(a[0], a[1], x),
-            |rng, a| Beta::new(a[0], a[1]).map_or(f64::NAN, |beta| beta.sample(rng)),
-            Warp::Logit,
-        )),
+        continuous: Some(Continuous {
+            power_edges: true,
+            ..continuous(
+                |x, a| special::log_beta_tails(a[0], a[1], x),
+                |rng, a| Beta::new(a[0], a[1]).map_or(f64::NAN, |beta| beta.sample(rng)),
+                Warp::Logit,
+            )
+        }),
     },
     Distribution {
         name: "cauchy",

@@ -1,6 +1,6 @@
 //! Exact, independent draws from a model's prior.
 
-use super::distributions::{Distribution, Warp, standard_normal, unit};
+use super::distributions::{Continuous, Distribution, Warp, standard_normal, unit};
 use super::{Family, Model, Parameter, mvnormal};
 use crate::Result;
 use crate::graph::{Builder, Expr, Id, Program, broadcast, special};
@@ -146,10 +146,6 @@ impl Drawer<'_> {
                 .zip(solve_quantiles(distribution, &unfound, rng))
                 .for_each(|((at, _), value)| values[*at] = value);
         }
-        if parameter.sorted {
-            values.chunks_mut(size).for_each(|row| row.sort_by(f64::total_cmp));
-        }
-
         // A draw that rounds to an end of its support would have an infinite coordinate.
         let (lowest, highest) = match parameter.coordinate.warp {
             Warp::Log => (f64::MIN_POSITIVE, f64::MAX),
@@ -164,6 +160,32 @@ impl Drawer<'_> {
                 parameter.coordinate.element(i).of_value(builder.constant(column)).values().unwrap_or_default();
             points.chunks_mut(dimension).zip(coordinates.iter()).for_each(|(point, &u)| point[parameter.first + i] = u);
         }
+        for (row, point) in points.chunks_mut(dimension).enumerate() {
+            let own = &mut point[parameter.first..][..size];
+            if let Family::Table(Distribution {
+                continuous: Some(Continuous { power_edges: true, warp, .. }), ..
+            }) = parameter.family
+            {
+                let (first, second) = table[row * width..].split_at(graph.len(parameter.inputs[0]));
+                let powers = [first, &second[..graph.len(parameter.inputs[1])]];
+                own.iter_mut()
+                    .enumerate()
+                    .for_each(|(i, u)| *u = past_edge(*u, *warp, powers.map(|power| broadcast(power, i)), rng));
+            }
+            if parameter.sorted {
+                own.sort_by(f64::total_cmp);
+            }
+        }
+    }
+}
+
+/// Redraws a coordinate whose value f64 could not tell from 0 or 1, as half of `gamma(0.001, 0.001)` is.
+fn past_edge(u: f64, warp: Warp, powers: [f64; 2], rng: &mut Rng) -> f64 {
+    const EDGES: [f64; 2] = [-700.0, 30.0];
+    match u {
+        _ if u < EDGES[0] => EDGES[0] + unit(rng).ln() / powers[0],
+        _ if u > EDGES[1] && warp == Warp::Logit => EDGES[1] - unit(rng).ln() / powers[1],
+        _ => u,
     }
 }
 

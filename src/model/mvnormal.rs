@@ -5,21 +5,21 @@ use crate::graph::special::LN_SQRT_2PI;
 use nalgebra::DMatrix;
 
 /// A covariance that depends on parameters is factored inside the density, by code that grows with its size.
-const MAX_VARYING_SIZE: usize = 32;
+const MAX_VARYING_SIZE: usize = 64;
+
+pub fn check_symmetry(covariance: &[f64], size: usize) -> Result<(), String> {
+    let entry = |i: usize, j: usize| covariance[i * size + j];
+    // The tolerance admits a matrix that was saved in single precision.
+    let differs =
+        |&(i, j): &(usize, usize)| (entry(i, j) - entry(j, i)).abs() > 1e-6 * (entry(i, i) * entry(j, j)).abs().sqrt();
+    let found = (0..size).flat_map(|i| (0..i).map(move |j| (i, j))).find(differs);
+    found.map_or(Ok(()), |(i, j)| Err(format!("is not symmetric: [{i}, {j}] and [{j}, {i}] differ")))
+}
 
 /// The lower Cholesky factor of a row-major covariance, or what is wrong with the matrix.
 pub fn factor(covariance: &[f64], size: usize) -> Result<DMatrix<f64>, String> {
+    check_symmetry(covariance, size)?;
     let matrix = DMatrix::from_row_slice(size, size, covariance);
-    for (i, j) in (0..size).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        // The tolerance admits a matrix that was saved in single precision.
-        if (matrix[(i, j)] - matrix[(j, i)]).abs() > 1e-6 * (matrix[(i, i)] * matrix[(j, j)]).abs().sqrt() {
-            return Err(format!(
-                "is not symmetric: [{i}, {j}] is {} and [{j}, {i}] is {}",
-                matrix[(i, j)],
-                matrix[(j, i)]
-            ));
-        }
-    }
     let lower = matrix.cholesky().map(|cholesky| cholesky.unpack());
     lower.filter(|lower| lower.iter().all(|x| x.is_finite())).ok_or_else(|| "is not positive definite".into())
 }

@@ -2,12 +2,17 @@
 
 use crate::{ChainRun, NestedRun, Variable};
 use rayon::prelude::*;
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// GetDist's file holds at most about this many numbers of a run of chains.
 const GETDIST_VALUES: usize = 1 << 21;
 /// GetDist itself ignores points this much lighter than the heaviest.
 const GETDIST_LIGHTEST: f64 = 1e-30;
+
+/// The columns that anesthetic adds, with their labels. They would replace a parameter of the same name.
+const ANESTHETIC_COLUMNS: [(&str, &str); 3] =
+    [("logL", r"\ln\mathcal{L}"), ("logL_birth", r"\ln\mathcal{L}_\mathrm{birth}"), ("nlive", r"n_\mathrm{live}")];
 
 /// One column's name and TeX label, as these files can hold them.
 struct Heading<'a> {
@@ -18,7 +23,7 @@ struct Heading<'a> {
 
 /// In `.paramnames` a blank ends the name, `*` marks a derived value, and `#`, `!` and `?` have meanings too.
 fn headings(variables: &[Variable]) -> Vec<Heading<'_>> {
-    let mut names = indexmap::IndexSet::new();
+    let mut names: HashSet<String> = ANESTHETIC_COLUMNS.iter().map(|column| column.0.into()).collect();
     let mut headings = Vec::new();
     for variable in variables {
         for (name, subscript) in variable.element_names().into_iter().zip(variable.subscripts()) {
@@ -140,15 +145,9 @@ pub(super) fn getdist_chains(out: &mut impl Write, run: &ChainRun) -> io::Result
 }
 
 pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun) -> io::Result<()> {
-    const OWN: [(&str, &str); 3] =
-        [("logL", r"\ln\mathcal{L}"), ("logL_birth", r"\ln\mathcal{L}_\mathrm{birth}"), ("nlive", r"n_\mathrm{live}")];
-    let renamed =
-        |Heading { name, label, .. }| (if OWN.iter().any(|own| own.0 == name) { name + "_" } else { name }, label);
-    let columns: Vec<(String, String)> = headings(&run.variables)
-        .into_iter()
-        .map(renamed)
-        .chain(OWN.map(|(name, label)| (name.into(), label.into())))
-        .collect();
+    let own = ANESTHETIC_COLUMNS.map(|(name, label)| (name.into(), label.into()));
+    let columns: Vec<(String, String)> =
+        headings(&run.variables).into_iter().map(|heading| (heading.name, heading.label)).chain(own).collect();
     let mut header = csv::Writer::from_writer(&mut *out);
     header.write_record(["", ""].into_iter().chain(columns.iter().map(|column| column.0.as_str())))?;
     header.write_record(

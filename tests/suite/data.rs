@@ -27,6 +27,8 @@ fn every_form_of_a_table_gives_the_same_numbers() {
         " X , \"Y\" ,note,\n1.5, 3,\"a, b\",\n2,-40,,\n",
         "\"\",\"y\",\"x\"\n\"1\",3,1.5\n\"2\",-40,2\n",
         "X,x,y\n9,1.5,3\n9,2,-40\n",
+        "# x, y\n1.5 3\n2 -40\n",
+        "# y against x\nx y z\n1.5 3 0\n2 -40 0\n",
     ];
     for table in tables {
         assert_eq!(
@@ -47,14 +49,19 @@ fn bad_files_name_the_place() {
         ("t.csv", "title\n\nx,y\n1,2\n\n3,\n", "line 6: the cell in column `y` is empty"),
         ("t.csv", "x,y\r\n1,2\r\nNA,4\r\n", "line 3: column `x` has \"NA\""),
         ("t.csv", "x,y\n1,2\n3,4O\n", "line 3: column `y` has \"4O\", which is not a number"),
-        ("t.csv", "x,y\n1,2\n3\n", "line 3 has 1 cells"),
-        ("t.csv", "x,y\n1,5,2\n", "line 2 has 3 cells"),
+        ("t.csv", "x,y\n1,2\n3\n", "line 3 does not fit"),
+        ("t.csv", "x,y\n1,5,2\n", "line 2 does not fit"),
         ("t.csv", "x,y\n\"1,500\",2\n", "decimals or thousands"),
         ("t.csv", "x;y\n1.500;2,5\n", "could mark thousands"),
         ("t.csv", "x,y\n1,2\n#3,4\n", "line 3 could be a comment or a row"),
         ("t.csv", "x,y,z\n1,2,\"a\n3,4,b\n", "line 2: a quote is never closed"),
         ("t.csv", "x,y,x\n1,2,3\n", "more than one column"),
         ("t.csv", "x,y\n", "no rows"),
+        ("t.csv", "x\n1\n\"\"\n3\n", "line 3: the cell in column `x` is empty"),
+        ("t.csv", "x,y\n1,2\n#N/A,4\n", "a missing value"),
+        ("t.csv", "# t x y\n# x vs y\n1 2 3\n", "could each be the header"),
+        ("t.csv", "x (s),y [m]\n1,2\n", "nothing named `x`"),
+        ("t.npz", "PK\0\0", "not a text file"),
         ("t.csv", "x,z\n1,2\n", "nothing named `y`; it has \"x\", \"z\""),
         ("t.json", r#"{"x": [1, null], "y": [1, 2]}"#, "`x` at index [1]"),
         ("t.json", r#"{"x": [[1], [1, 2]], "y": 1}"#, "row 1 has 2 values"),
@@ -74,7 +81,10 @@ fn bad_files_name_the_place() {
 fn labels_stay_as_they_were_written() {
     let names = |table: &str| load("t.csv", table.as_bytes(), "data g\na[g] ~ flat()").unwrap().column_names();
     assert_eq!(names("g\n東京\nNA\n東京\n"), ["a[東京]", "a[NA]"]);
-    assert_eq!(names("g\n10\n2.0\n2\n"), ["a[2]", "a[10]"]);
+    assert_eq!(names("g\n10\n2.0\n"), ["a[2]", "a[10]"]);
+    assert_eq!(names("g\n1.10\n1.1\n"), ["a[1.1]", "a[1.10]"]);
+    let long = load("t.json", br#"{"g": [9007199254740993, 9007199254740992]}"#, "data g\na[g] ~ flat()").unwrap();
+    assert_eq!(long.column_names(), ["a[9007199254740992]", "a[9007199254740993]"]);
     assert_eq!(
         names("g\n5853498713190525697\n5853498713190525696\n"),
         ["a[5853498713190525696]", "a[5853498713190525697]"]

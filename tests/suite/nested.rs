@@ -203,3 +203,29 @@ fn a_model_with_every_parameter_fixed_has_its_likelihood_as_evidence() {
     let model = Model::builder("a ~ normal(0, 1)\n1 ~ normal(a, 1)").fix("a", &[0.0]).build().unwrap();
     assert_evidence(&Nested::new(&model), &Device::cpu(), 1, -1.418939);
 }
+
+/// The live points' mean likelihood sees only part of such a posterior, and the run once stopped inside it.
+#[test]
+fn a_posterior_far_in_the_priors_tail_is_followed_to_its_end() {
+    let model = model("m ~ normal(0, 1)\n60 ~ normal(m, 1)");
+    let runs: Vec<_> =
+        (0..8).map(|seed| Nested::new(&model).live(4000).seed(seed).run(&Device::cpu()).unwrap()).collect();
+    for run in &runs {
+        assert_close(run.log_evidence().mean, -901.265512, 4.0 * run.log_evidence().sd, "ln Z");
+        assert_mean(run.summary(), "m", 30.0);
+        assert_sd(run.summary(), "m", 0.5f64.sqrt());
+    }
+    let coarse = Nested::new(&model).live(50).seed(1).run(&Device::cpu()).unwrap();
+    assert_close(coarse.log_evidence().sd, (1.44 * coarse.evidence().information / 50.0).sqrt(), 0.5, "sd");
+    assert!(!coarse.summary().trusted && warns(coarse.summary(), "biased upward"));
+}
+
+#[test]
+fn priors_that_crowd_their_edges_keep_their_mass_there() {
+    let (vague, u_shaped) =
+        (model("x ~ gamma(0.001, 0.001)\n0 ~ poisson(x)"), model("x ~ beta(0.01, 0.01)\n1 ~ bernoulli(x)"));
+    assert_evidence(&Nested::new(&vague), &Device::cpu(), 3, 0.001 * (0.001f64 / 1.001).ln());
+    for device in devices() {
+        assert_mean(manychain::Mcmc::new(&u_shaped).seed(1).run(&device).unwrap().summary(), "x", 1.01 / 1.02);
+    }
+}

@@ -35,12 +35,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
     /// A truth value: anything but 0 is true.
     pub(super) fn condition(&mut self, term: &'a Term) -> Checked<Array<'g>> {
         let array = self.array(term)?;
-        let is_truth = match &term.kind {
-            Kind::Not(_) => true,
-            Kind::Chain(_, rest) => rest[0].0.compares() || matches!(rest[0].0, Operator::And | Operator::Or),
-            _ => false,
-        };
-        Ok(if is_truth { array } else { array.map(|x| x.is_false().is_false()) })
+        Ok(if array.truth { array } else { array.map(|x| x.is_false().is_false()).truth(true) })
     }
 
     /// A whole number that is known when the model loads.
@@ -87,7 +82,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 Array::stack(self.builder, &parts).map_err(here)?
             }
             Kind::Negate(inner) => self.array(inner)?.map(|x| -x),
-            Kind::Not(inner) => self.array(inner)?.map(Expr::is_false),
+            Kind::Not(inner) => self.array(inner)?.map(Expr::is_false).truth(true),
             Kind::Chain(first, rest) if rest[0].0.compares() => self.comparisons(first, rest)?,
             Kind::Chain(first, rest) => self.chain(first, rest)?,
             Kind::If(parts) => {
@@ -133,7 +128,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
                         .iter()
                         .map(|cell| f64::from((*cell == one.cells[0]) == (*operator == Operator::Equal)))
                         .collect();
-                    Ok(Array::new(self.builder.constant(same), &[column.cells.len()][usize::from(*is_single)..], false))
+                    Ok(Array::new(self.builder.constant(same), &[column.cells.len()][usize::from(*is_single)..], false)
+                        .truth(true))
                 }
                 _ => apply(*operator, &self.as_array(left, left_span)?, &self.as_array(right.clone(), term.span)?),
             };
@@ -207,7 +203,7 @@ fn apply<'g>(operator: Operator, left: &Array<'g>, right: &Array<'g>) -> Result<
     if operator == Operator::Product {
         return left.product(right);
     }
-    Array::zip(&[left, right], |operands| {
+    let result = Array::zip(&[left, right], |operands| {
         let (a, b) = (operands[0], operands[1]);
         match operator {
             Operator::Or => a.or(b),
@@ -224,5 +220,6 @@ fn apply<'g>(operator: Operator, left: &Array<'g>, right: &Array<'g>) -> Result<
             Operator::Divide => a / b,
             Operator::Power => special::pow(a, b),
         }
-    })
+    })?;
+    Ok(result.truth(operator.compares() || matches!(operator, Operator::And | Operator::Or)))
 }

@@ -13,7 +13,7 @@ enum Choice<'g> {
     Listed(Vec<usize>),
     Range {
         start: usize,
-        stride: usize,
+        stride: isize,
         len: usize,
     },
     /// One index at each step of a `for` sum.
@@ -25,7 +25,9 @@ impl Choice<'_> {
         match *self {
             Self::One(index) => vec![index],
             Self::Listed(ref indices) => indices.clone(),
-            Self::Range { start, stride, len } => (0..len).map(|i| start + i * stride).collect(),
+            Self::Range { start, stride, len } => {
+                (0..len).map(|i| start.wrapping_add_signed(i as isize * stride)).collect()
+            }
             Self::Stepped(_) => vec![0],
         }
     }
@@ -91,7 +93,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             _ => unreachable!("an array that takes an index has one or two axes"),
         }
         .map_err(|message| span.slip(message))?;
-        Ok(Value::Array(Array::new(expr, &shape, array.random)))
+        Ok(Value::Array(Array::new(expr, &shape, array.random).truth(array.truth)))
     }
 
     fn by_label(&mut self, array: &Array, subscript: &'a Subscript, span: Span) -> Checked<Choice<'g>> {
@@ -129,6 +131,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let values = values.ok_or_else(|| {
             term.span.slip("an index must be a number or a vector that does not depend on parameters")
         })?;
+        if let (true, &[len]) = (array.truth, &array.shape[..]) {
+            if len != extent {
+                return Err(term.span.slip(format!("this mask has {len} elements, and the array {extent}; to use it as indices 0 and 1, write `1 * (...)`")));
+            }
+            return Ok(Choice::Listed((0..len).filter(|&i| values[i] != 0.0).collect()));
+        }
         if let Some(row) =
             values.iter().position(|&index| index.fract() != 0.0 || index < 0.0 || index >= extent as f64)
         {
@@ -148,20 +156,20 @@ impl<'a, 'g> Compiler<'a, 'g> {
     }
 
     fn range(&mut self, [start, end, step]: &'a [Option<Term>; 3], extent: usize) -> Checked<Choice<'g>> {
-        let mut bound = |term: &'a Option<Term>, default: usize| {
+        let stride = step.as_ref().map_or(Ok(1), |term| self.whole_number(term, "a slice's step"))?;
+        if let (0, Some(term)) = (stride, step) {
+            return Err(term.span.slip("a slice's step cannot be 0"));
+        }
+        let extent = extent as i64;
+        let (first, past) = if stride > 0 { (0, extent) } else { (extent - 1, -1) };
+        let mut bound = |term: &'a Option<Term>, default: i64| {
             let Some(term) = term else { return Ok(default) };
             let value = self.whole_number(term, "a slice's end")?;
-            Ok((if value < 0 { value + extent as i64 } else { value }).clamp(0, extent as i64) as usize)
+            Ok((if value < 0 { value + extent } else { value }).clamp(first.min(past), first.max(past)))
         };
-        let (start, end) = (bound(start, 0)?, bound(end, extent)?);
-        let stride = match step {
-            Some(term) => usize::try_from(self.whole_number(term, "a slice's step")?)
-                .ok()
-                .filter(|&stride| stride > 0)
-                .ok_or_else(|| term.span.slip("a slice's step must be positive"))?,
-            None => 1,
-        };
-        Ok(Choice::Range { start, stride: stride.min(extent.max(1)), len: end.saturating_sub(start).div_ceil(stride) })
+        let (start, end) = (bound(start, first)?, bound(end, past)?);
+        let len = (((end - start) * stride.signum()).max(0) as usize).div_ceil(stride.unsigned_abs() as usize);
+        Ok(Choice::Range { start: start.max(0) as usize, stride: stride as isize, len })
     }
 }
 

@@ -40,7 +40,7 @@ struct Compiler<'a, 'g> {
     jacobians: Vec<Expr<'g>>,
     requirements: Vec<Part<'g>>,
     likelihoods: Vec<Part<'g>>,
-    observed: Vec<String>,
+    observed: Vec<(String, Option<Expr<'g>>)>,
     warnings: Vec<String>,
 }
 
@@ -86,8 +86,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
             Statement::Data { names, .. } => {
                 for name in names {
                     let value = match &data[&name.text] {
-                        Column::Numbers { values, shape } => {
-                            Value::Array(Array::new(self.builder.constant(values.clone()), shape, false))
+                        Column::Numbers { values, shape, truth } => {
+                            Value::Array(Array::new(self.builder.constant(values.clone()), shape, false).truth(*truth))
                         }
                         Column::Text(text) => Value::Text(text.clone(), false),
                     };

@@ -128,7 +128,16 @@ impl<'a, 'g> Compiler<'a, 'g> {
             }
             Some([low, high]) => Some([self.array(low)?, self.array(high)?]),
         };
-        Ok(Law { family, arguments: given.into_iter().flatten().collect(), bounds })
+        let arguments: Vec<Array> = given.into_iter().flatten().collect();
+        if let (Family::Mvnormal, [_, Array { expr, shape, .. }]) = (family, &arguments[..])
+            && let [rows, columns] = shape[..]
+            && rows == columns
+        {
+            let point: Vec<f64> = (0..self.dimension).map(|i| 0.3 + 0.4 / (i + 1) as f64).collect();
+            mvnormal::check_symmetry(&expr.at(&point), rows)
+                .map_err(|fault| tilde.span.slip(format!("the covariance {fault}")))?;
+        }
+        Ok(Law { family, arguments, bounds })
     }
 
     /// Checks the law against the left side's shape, and gives the interval that the left side must lie in.
@@ -166,17 +175,31 @@ impl<'a, 'g> Compiler<'a, 'g> {
         if let Some(row) = allowed.values().and_then(|values| values.iter().position(|&value| value < 0.0)) {
             return Err(span.slip(format!("row {} of `{written}` lies outside the distribution's bounds", row + 1)));
         }
+        if let Family::Table(Distribution { arguments: [(_, Domain::Count), ..], .. }) = law.family
+            && let Some(row) = left
+                .expr
+                .above(law.arguments[0].expr)
+                .values()
+                .and_then(|over| over.iter().position(|&over| over != 0.0))
+        {
+            return Err(
+                span.slip(format!("row {} of `{written}` counts more successes than there are trials", row + 1))
+            );
+        }
         let term = law.log_density(&left).map_err(|message| tilde.span.slip(message))?;
         let term = allowed.sum().below(0.0).select(f64::NEG_INFINITY, term);
         self.likelihoods.push((term, tilde.span));
 
         let key: String = written.split_whitespace().collect();
-        if self.observed.contains(&key) {
+        let data = (left.expr.len() > 1).then_some(left.expr);
+        if self.observed.iter().any(|(text, earlier)| {
+            *text == key || earlier.zip(data).is_some_and(|(a, b)| a.id == b.id && a.number().is_none())
+        }) {
             let line = self.source.line(span);
             self.warnings
                 .push(format!("line {line}: `{written}` was already observed, and is now counted in one more term"));
         }
-        self.observed.push(key);
+        self.observed.push((key, data));
         Ok(())
     }
 
@@ -196,6 +219,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 );
             } else if sizes.len() == 1 {
                 let labels = Labels::new(self.source.quote(term.span), &self.labels(&value, term.span)?.0);
+                if let Some([a, b]) = labels.synonyms() {
+                    self.warnings.push(format!(
+                        "line {}: the labels `{a}` and `{b}` are kept apart, though they are the same number",
+                        self.source.line(span)
+                    ));
+                }
                 array.shape.push(labels.names.len());
                 array.labels = Some(Rc::new(labels));
             } else {
@@ -260,7 +289,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
         if tilde.periodic
             && (coordinate.warp != Warp::None || !constant_ends.is_some_and(|(low, high)| (high - low).is_finite()))
         {
-            return Err(span.slip("`periodic` needs a prior on a fixed, finite interval, such as `uniform(0, 2*pi)`"));
+            return Err(span.slip(
+                "`periodic` needs a prior on one fixed, finite interval for all elements, such as `uniform(0, 2*pi)`",
+            ));
         }
         if matches!(law.family, Family::Flat) {
             // An improper posterior drifts for ever; this stops it short of overflow.

@@ -6,8 +6,9 @@ use crate::{Error, Result};
 use serde_json::{Map, Value};
 
 pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
-    let object: Map<String, Value> = serde_json::from_str(text)
-        .map_err(|cause| Error::Input(format!("{file} is not a JSON object such as {{\"x\": [1, 2]}}: {cause}")))?;
+    let object: Map<String, Value> = serde_json::from_str(text).map_err(|cause| {
+        Error::Input(format!("{file} is not a JSON object such as {{\"x\": [1, 2]}}, with no NaN or Infinity: {cause}"))
+    })?;
     let mut columns = Vec::new();
     for &name in wanted {
         if let Some(value) = object.get(name) {
@@ -24,7 +25,7 @@ fn number(value: &Value, place: impl FnOnce() -> String) -> Result<f64> {
 
 fn column(origin: &str, value: &Value) -> Result<Column> {
     let Value::Array(items) = value else {
-        return super::array(origin, vec![number(value, || origin.into())?], vec![]);
+        return super::array(origin, vec![number(value, || origin.into())?], vec![], value.is_boolean());
     };
     if let Some(cells) =
         items.iter().map(|item| item.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>().filter(|c| !c.is_empty())
@@ -32,12 +33,17 @@ fn column(origin: &str, value: &Value) -> Result<Column> {
         let numbers = Err(format!("{origin} holds text, such as {:?}", cells[0]));
         return Ok(Column::Text(Text { cells: cells.into(), numbers }));
     }
+    if let Some(text) =
+        items.iter().map(|item| item.as_number()?.as_i128()).collect::<Option<_>>().and_then(super::identifiers)
+    {
+        return Ok(text);
+    }
     let mut values = Vec::new();
     let Some(Value::Array(first)) = items.first() else {
         for (i, item) in items.iter().enumerate() {
             values.push(number(item, || format!("{origin} at index [{i}]"))?);
         }
-        return super::array(origin, values, vec![items.len()]);
+        return super::array(origin, values, vec![items.len()], items.first().is_some_and(Value::is_boolean));
     };
     for (i, item) in items.iter().enumerate() {
         let row = item.as_array().map_or(&[][..], Vec::as_slice);
@@ -46,5 +52,5 @@ fn column(origin: &str, value: &Value) -> Result<Column> {
             values.push(number(item, || format!("{origin} at index [{i}, {j}]"))?);
         }
     }
-    super::array(origin, values, vec![items.len(), first.len()])
+    super::array(origin, values, vec![items.len(), first.len()], false)
 }

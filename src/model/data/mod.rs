@@ -11,7 +11,12 @@ use std::sync::Arc;
 /// One named piece of data.
 #[derive(Clone, Debug)]
 pub enum Column {
-    Numbers { values: Arc<[f64]>, shape: Vec<usize> },
+    /// With `truth`, they were written as true and false.
+    Numbers {
+        values: Arc<[f64]>,
+        shape: Vec<usize>,
+        truth: bool,
+    },
     Text(Text),
 }
 
@@ -19,7 +24,7 @@ pub enum Column {
 #[derive(Clone, Debug)]
 pub struct Text {
     pub cells: Arc<[String]>,
-    /// The cells as numbers (identifiers too long for f64), or where the first that is not one stands.
+    /// The cells as numbers (which do not tell all the cells apart), or where the first that is not one stands.
     pub numbers: std::result::Result<Arc<[f64]>, String>,
 }
 
@@ -32,7 +37,9 @@ pub struct Found {
 
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    ensure!(!text.contains('\0'), "{} is not a text file; data comes from text tables, JSON and .npy", path.display());
+    Ok(text.into_owned())
 }
 
 pub fn is_npy(path: &Path) -> bool {
@@ -71,7 +78,7 @@ pub fn read_numbers(path: &Path, name: &str) -> Result<Vec<f64>> {
 }
 
 /// Checks an array that has no lines to point at.
-pub fn array(origin: &str, values: Vec<f64>, shape: Vec<usize>) -> Result<Column> {
+pub fn array(origin: &str, values: Vec<f64>, shape: Vec<usize>, truth: bool) -> Result<Column> {
     ensure!(shape.len() <= 2, "{origin} has {} dimensions; a number, a vector or a matrix is needed", shape.len());
     ensure!(
         values.len() == shape.iter().product::<usize>(),
@@ -83,7 +90,17 @@ pub fn array(origin: &str, values: Vec<f64>, shape: Vec<usize>) -> Result<Column
             if let [_, columns] = shape[..] { format!("{}, {}", at / columns, at % columns) } else { at.to_string() };
         return Err(Error::Input(format!("{origin} has a missing value (NaN) at index [{index}]")));
     }
-    Ok(Column::Numbers { values: values.into(), shape })
+    Ok(Column::Numbers { values: values.into(), shape, truth })
+}
+
+/// Whole numbers as labels, if some are too long for f64 to tell apart.
+fn identifiers(numbers: Vec<i128>) -> Option<Column> {
+    numbers.iter().any(|number| number.abs() > 1 << 53).then(|| {
+        Column::Text(Text {
+            cells: numbers.iter().map(i128::to_string).collect(),
+            numbers: Ok(numbers.iter().map(|&number| number as f64).collect()),
+        })
+    })
 }
 
 fn read_npy(path: &Path) -> Result<Column> {
@@ -98,21 +115,33 @@ fn read_npy(path: &Path) -> Result<Column> {
         path.display()
     );
 
+    let cut_short = |_| Error::unreadable(path, format!("it ends before its array of shape {shape:?} does"));
+    if let (Ok(reader), [_]) = (open()?.data::<i64>(), &shape[..])
+        && let Some(text) = identifiers(
+            reader.collect::<std::io::Result<Vec<_>>>().map_err(cut_short)?.into_iter().map(i128::from).collect(),
+        )
+    {
+        return Ok(text);
+    }
+
     let mut values: Option<Vec<f64>> = None;
     macro_rules! try_types {
         ($($type:ty => $convert:expr),*) => {$(
             if let (None, Ok(reader)) = (&values, open()?.data::<$type>()) {
-                values = Some(reader.map(|value| value.map($convert)).collect::<std::io::Result<_>>().map_err(unreadable)?);
+                values = Some(reader.map(|value| value.map($convert)).collect::<std::io::Result<_>>().map_err(cut_short)?);
             }
         )*};
     }
     try_types!(f64 => f64::from, f32 => f64::from, i64 => |x| x as f64, u64 => |x| x as f64, i32 => f64::from, u32 => f64::from,
         i16 => f64::from, u16 => f64::from, i8 => f64::from, u8 => f64::from, bool => f64::from);
     let Some(mut values) = values else {
-        return Err(Error::unreadable(path, format!("its type {} is not a real number", header.dtype().descr())));
+        return Err(Error::unreadable(
+            path,
+            format!("its type {} is not supported; save it as float64", header.dtype().descr()),
+        ));
     };
     if let (npyz::Order::Fortran, &[rows, columns]) = (header.order(), &shape[..]) {
         values = (0..values.len()).map(|i| values[i % columns * rows + i / columns]).collect();
     }
-    array(&path.display().to_string(), values, shape)
+    array(&path.display().to_string(), values, shape, open()?.data::<bool>().is_ok())
 }

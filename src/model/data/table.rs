@@ -11,7 +11,10 @@ use csv::StringRecord;
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b' '];
 /// How far down the header may stand.
 const TITLE_LINES: usize = 1000;
-const MISSING: [&str; 9] = ["na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "?"];
+const MISSING: [&str; 8] = ["na", "n/a", "nan", "-nan", "null", "none", "-", "?"];
+const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
+/// A column with more distinct values than this is not searched for two spellings of one.
+const MOST_LABELS: usize = 1 << 16;
 
 struct Header {
     /// The lines and the bytes up to the end of the header.
@@ -41,7 +44,7 @@ struct Table<'a> {
 
 pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let Some(header) = find_header(&text, wanted) else {
+    let Some(header) = find_header(file, &text, wanted)? else {
         let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let fields = SEPARATORS.map(|separator| split_header(first, separator)).into_iter().rev().max_by_key(Vec::len);
         return Ok(Found { columns: vec![], available: fields.unwrap_or_default().into_iter().take(50).collect() });
@@ -92,39 +95,70 @@ fn matches(names: &[String], wanted: &str) -> Vec<usize> {
     if exact.is_empty() { find(&|name| name.to_lowercase() == wanted.to_lowercase()) } else { exact }
 }
 
-fn find_header(text: &str, wanted: &[&str]) -> Option<Header> {
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#') && !SPREADSHEET_ERRORS.iter().any(|error| line.trim_start().starts_with(error))
+}
+
+fn is_row(line: &str) -> bool {
+    !line.trim_matches(|c: char| c.is_whitespace() || ",;".contains(c)).is_empty() && !is_comment(line)
+}
+
+fn find_header(file: &str, text: &str, wanted: &[&str]) -> Result<Option<Header>> {
     let lines: Vec<&str> = text.split_inclusive('\n').take(TITLE_LINES).collect();
-    let is_row = |line: &&&str| {
-        !line.trim_matches(|c: char| c.is_whitespace() || ",;".contains(c)).is_empty()
-            && !line.trim_start().starts_with('#')
-    };
-    let (mut best, mut best_score, mut bytes) = (None, (0, false), 0);
+    let places = |names: &[String]| wanted.iter().map(|name| matches(names, name).first().copied()).collect::<Vec<_>>();
+    let count = |names: &[String]| places(names).iter().flatten().count();
+    let (mut best, mut best_score, mut rival, mut bytes) = (None::<Header>, (0, false), None, 0);
     for (index, line) in lines.iter().enumerate() {
         bytes += line.len();
-        for separator in SEPARATORS {
-            let names = split_header(line, separator);
-            let named = wanted.iter().filter(|name| !matches(&names, name).is_empty()).count();
-            if named == 0 {
+        for own_separator in SEPARATORS {
+            let names = split_header(line, own_separator);
+            if count(&names) == 0 {
                 continue;
             }
             // A title may mention the names too, but the line below a header is a row that fits it.
-            let below =
-                lines[index + 1..].iter().find(is_row).map(|row| split_header(row, separator)).unwrap_or_default();
-            let repeats = wanted.iter().filter(|name| !matches(&below, name).is_empty()).count() == named;
-            let score = (named, below.len() == names.len() && !repeats);
-            let follows_comment = score == best_score
-                && best.as_ref().is_some_and(|header: &Header| {
-                    header.lines <= index && !lines[header.lines..=index].iter().any(|line| is_row(&line))
-                });
-            if score > best_score || follows_comment {
-                (best, best_score) = (Some(Header { lines: index + 1, bytes, separator, names }), score);
+            let below = lines[index + 1..].iter().copied().find(|line| is_row(line)).unwrap_or_default();
+            let fits = |&separator: &u8| {
+                let cells = split_header(below, separator);
+                cells.len() == names.len() && count(&cells) < count(&names)
+            };
+            // A header after `#` is often typed by hand, with a separator of its own.
+            let fitting =
+                [own_separator].into_iter().chain(SEPARATORS.into_iter().filter(|_| is_comment(line))).find(fits);
+            let score = (count(&names), fitting.is_some());
+            let tied = best.as_ref().filter(|earlier| {
+                score == best_score && !lines[earlier.lines - 1..index].iter().any(|line| is_row(line))
+            });
+            if score > best_score || tied.is_some() && !is_comment(line) {
+                (best_score, rival) = (score, None);
+                best = Some(Header { lines: index + 1, bytes, separator: fitting.unwrap_or(own_separator), names });
+            } else if let Some(earlier) = tied.filter(|earlier| places(&earlier.names) != places(&names)) {
+                rival = Some([earlier.lines, index + 1]);
             }
         }
-        if best_score == (wanted.len(), true) && is_row(&line) {
+        if best_score == (wanted.len(), true) && is_row(line) {
             break;
         }
     }
-    best
+    if let Some([first, second]) = rival {
+        return Err(Error::Input(format!(
+            "{file}: line {first} and line {second} could each be the header; remove the `#` from the one that is"
+        )));
+    }
+    Ok(best.filter(|_| best_score.1 || best_score.0 == wanted.len()))
+}
+
+/// Whether some cells differ though their numbers do not, as "1.1" and "1.10" or long identifiers do.
+fn has_synonyms(cells: &[&str], values: &[f64]) -> bool {
+    let mut spellings = std::collections::HashMap::new();
+    for (&cell, value) in cells.iter().zip(values) {
+        if *spellings.entry(value.to_bits()).or_insert(cell) != cell {
+            return true;
+        }
+        if spellings.len() > MOST_LABELS {
+            break;
+        }
+    }
+    cells.iter().any(|cell| cell.len() > 15 && cell.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn parse(cell: &str) -> Option<f64> {
@@ -164,20 +198,21 @@ impl Table<'_> {
                 && (written.matches('"').count() % 2 == 1 || written.starts_with('#'));
             ensure!(!unclosed, "{file}, line {line}: a quote is never closed");
             let cells = fields(&record, self.separator);
-            if cells.iter().all(|cell| cell.is_empty()) {
+            // In a table of one column, `""` is how a missing value is written.
+            if cells.iter().all(|cell| cell.is_empty()) && !(header.names.len() == 1 && written.contains('"')) {
                 continue;
             }
-            if written.trim_start().starts_with('#') {
-                let could_be_row = cells.len() == header.names.len()
-                    && (cells.iter().skip(1).any(|cell| parse(cell).is_some()) || cells[0].starts_with("#N"));
+            if is_comment(written) {
+                let could_be_row =
+                    cells.len() == header.names.len() && cells.iter().skip(1).any(|cell| parse(cell).is_some());
                 let is_marked = written.trim_start()[1..].starts_with([' ', '#']);
                 ensure!(
                     !could_be_row || is_marked,
-                    "{file}, line {line} could be a comment or a row; put a blank after the `#`, or quote the cell"
+                    "{file}, line {line} could be a comment or a row; quote the cell if it is a row, or put a blank after the `#`"
                 );
                 continue;
             }
-            let fits = cells.len() >= width && cells.iter().skip(header.names.len()).all(|cell| cell.is_empty());
+            let fits = cells.len().max(1) >= width && cells.iter().skip(header.names.len()).all(|cell| cell.is_empty());
             let hint = if self.separator == b',' && cells.len() > width {
                 "; numbers with commas need quotes or another separator"
             } else {
@@ -185,12 +220,12 @@ impl Table<'_> {
             };
             ensure!(
                 fits,
-                "{file}, line {line} has {} cells, but the header on line {} has {width}{hint}",
-                cells.len(),
-                header.lines
+                "{file}, line {line} does not fit the header on line {}: the numbers of cells are {} and {width}{hint}",
+                header.lines,
+                cells.len()
             );
             for column in &mut *columns {
-                let cell = cells[column.position];
+                let cell = cells.get(column.position).copied().unwrap_or_default();
                 ensure!(!cell.is_empty(), "{file}, line {line}: the cell in column `{}` is empty", column.name);
                 column.text += cell;
                 column.ends.push(column.text.len());
@@ -219,7 +254,9 @@ impl Table<'_> {
         let as_text =
             |numbers| Column::Text(Text { cells: cells.iter().map(|&cell| cell.to_owned()).collect(), numbers });
         if let Some(first) = numbers.iter().position(Option::is_none) {
-            let is_missing = |row: usize| MISSING.contains(&cells[row].to_lowercase().as_str());
+            let is_missing = |row: usize| {
+                MISSING.contains(&cells[row].to_lowercase().as_str()) || SPREADSHEET_ERRORS.contains(&cells[row])
+            };
             let only_gaps = (0..cells.len()).all(|row| numbers[row].is_some() || is_missing(row));
             refuse(only_gaps.then_some(first), "a missing value; fill it in or remove the row")?;
             refuse(find(&|cell| cell.contains('\u{fffd}')), "which is not UTF-8; save the file as UTF-8")?;
@@ -245,9 +282,10 @@ impl Table<'_> {
             refuse(find(&|cell| could_group(cell, '.')), &why)?;
         }
         let values: std::sync::Arc<[f64]> = numbers.into_iter().flatten().collect();
-        if find(&|cell| cell.len() > 15 && cell.bytes().all(|byte| byte.is_ascii_digit())).is_some() {
+        let truth = cells.iter().all(|cell| cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false"));
+        if !truth && has_synonyms(&cells, &values) {
             return Ok(as_text(Ok(values)));
         }
-        Ok(Column::Numbers { shape: vec![values.len()], values })
+        Ok(Column::Numbers { shape: vec![values.len()], values, truth })
     }
 }

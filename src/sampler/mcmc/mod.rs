@@ -181,7 +181,7 @@ impl<'a> Mcmc<'a> {
         ensure!((1..=MAX_DRAWS).contains(&draws), "`draws` must be from 1 to {MAX_DRAWS}, not {draws}");
         ensure!(warmup <= MAX_DRAWS, "`warmup` must be at most {MAX_DRAWS}, not {warmup}");
         ensure!((1..=1_000_000).contains(&steps), "`steps` must be from 1 to 1000000, not {steps}");
-        ensure!((1e-30..=1e30).contains(&width), "`width` must be a positive number from 1e-30 to 1e30, not {width}");
+        ensure!((1e-30..=1e30).contains(&width), "`width` must be a positive number from 1e-30 to 1e30, not {width:?}");
         ensure!(
             self.sampler != Sampler::HitAndRun || dimension <= 4 * MAX_DENSE,
             "hit-and-run takes at most {} dimensions; use `coordinate`",

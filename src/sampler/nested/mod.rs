@@ -103,10 +103,10 @@ impl<'a> Nested<'a> {
             live - 2
         );
         ensure!((1..=1_000_000).contains(&first_steps), "`steps` must be from 1 to 1000000, not {first_steps}");
-        ensure!(self.stop > 0.0 && self.stop < 1.0, "`stop` must be a share between 0 and 1, not {}", self.stop);
+        ensure!(self.stop > 0.0 && self.stop < 1.0, "`stop` must be a share between 0 and 1, not {:?}", self.stop);
         ensure!(
             (0.0..=1e5).contains(&self.depth),
-            "`depth` is -ln X, and must be from 0 to 100000, not {}",
+            "`depth` is -ln X, and must be from 0 to 100000, not {:?}",
             self.depth
         );
         Ok(Plan { live, delete, first_steps, adapts_steps: self.steps.is_none(), stop: self.stop, depth: self.depth })

@@ -20,6 +20,8 @@ const QUANTILE_DRAWS: usize = 1 << 15;
 const CHECK_DRAWS: usize = 256;
 /// With fewer effective draws than this the posterior is not trusted.
 const FEWEST_DRAWS: f64 = 20.0;
+/// The estimate of ln Z is high by half its variance, which beyond this error is no longer small beside it.
+const LARGEST_ERROR: f64 = 1.0;
 
 /// A finished nested run. Its points are in the order that they died, the last live ones at the end.
 #[derive(Clone, Debug)]
@@ -163,6 +165,7 @@ pub(super) fn conclude(
     let posterior = Posterior {
         weights: &evidence.weights,
         ancestors: &ancestors,
+        live_counts: &live_counts,
         families: plan.live,
         draws: resample(&evidence.weights, QUANTILE_DRAWS, record.seed),
     };
@@ -205,6 +208,12 @@ fn judge(model: &Model, descent: &Descent, ess: f64, summary: &mut Summary) {
     if descent.ended_in_a_tie && descent.batches == 0 && !is_constant {
         summary.warnings.push("no prior draw rose above the likelihood's plateau, so a small peak would have been missed; more `--live` points search further".into());
     }
+    if let Some(Estimate { sd, .. }) = summary.log_evidence.filter(|evidence| evidence.sd > LARGEST_ERROR) {
+        summary.distrust(format!(
+            "the error of ln Z is {sd:.1}, at which it is also biased upward by {:.1}; use more `--live` points",
+            0.5 * sd * sd
+        ));
+    }
     if ess < FEWEST_DRAWS {
         summary.distrust(format!("the posterior rests on {ess:.0} effective draws; use more `--live` points"));
     }
@@ -232,6 +241,7 @@ fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Vec<Vec<f64>> {
 struct Posterior<'a> {
     weights: &'a [f64],
     ancestors: &'a [u32],
+    live_counts: &'a [u32],
     families: usize,
     draws: Vec<usize>,
 }
@@ -256,10 +266,13 @@ impl Posterior<'_> {
         // Points with one ancestor rise and fall together, as when a mode's share drifts. The scatter
         // of whole families shows that, where the weights alone do not.
         let (mut variance, mut independent, mut families) = (0.0, 0.0, vec![[0.0; 2]; self.families]);
-        for ((value, weight), &ancestor) in weighted().zip(self.ancestors).filter(|(point, _)| counts(point)) {
+        let (history, mut pulled) = (self.ancestors.iter().zip(self.live_counts), 0.0);
+        for ((value, weight), (&ancestor, &live)) in weighted().zip(history).filter(|(point, _)| counts(point)) {
             let (pull, [family_pull, family_weight]) = (weight * deviation(value), &mut families[ancestor as usize]);
             variance += pull * deviation(value);
-            independent += pull * pull;
+            // The step in volume at this death, uncertain by 1 / n, reweighs the later points against the earlier.
+            pulled += pull;
+            independent += pull * pull + (pulled / f64::from(live)).powi(2);
             *family_pull += pull;
             *family_weight += weight;
         }

@@ -23,6 +23,8 @@ const PLENTY: usize = 32;
 /// The bracket, in standard deviations. The live points fill the contour, so few slices are longer.
 /// Shrinking from this takes half the evaluations of stepping out from a narrower one.
 const WIDTH: f64 = 8.0;
+/// The evidence beyond the live points' reach may be this share of what the stopping rule leaves in them.
+const UNSEEN: f64 = 0.04;
 /// Precision is checked at this many points, each time the prior volume has fallen by this much in ln X.
 const GUARD_POINTS: usize = 32;
 const GUARD_DEPTH: f64 = 4.0;
@@ -52,6 +54,9 @@ pub(super) struct Descent<'a> {
     pub log_volume: f64,
     /// The logarithms of the evidence in the dead points and in the live ones, without the model's offset.
     log_evidence: [f64; 2],
+    /// The log volume and the log posterior density in ln X, at the latest contour and where that density peaked.
+    latest: [f64; 2],
+    peak: [f64; 2],
     pub batches: u64,
     pub slice_steps: u64,
 
@@ -196,6 +201,8 @@ impl<'a> Descent<'a> {
             records: vec![],
             log_volume: 0.0,
             log_evidence: [f64::NEG_INFINITY; 2],
+            latest: [0.0, f64::NEG_INFINITY],
+            peak: [0.0, f64::NEG_INFINITY],
             batches: 0,
             slice_steps: 0,
 
@@ -258,9 +265,19 @@ impl<'a> Descent<'a> {
         Ok(objection)
     }
 
-    fn step(&mut self, plan: Plan, record: &mut Record) -> Result<Outcome> {
+    /// Whether the live points hold little of the evidence, and little lies deeper than they reach.
+    fn has_enough(&self, plan: Plan) -> bool {
         let [in_dead, in_live] = self.log_evidence;
-        if in_live - log_add_exp(in_dead, in_live) < plan.stop.ln() && -self.log_volume >= plan.depth {
+        let allowed = log_add_exp(in_dead, in_live) + plan.stop.ln();
+        // Far in a prior's tail, ln L rises almost as fast as ln X falls, and the mean over n live points misses
+        // all that lies more than ln n deeper. The density's fall since its peak bounds that part.
+        let fall = (self.peak[1] - self.latest[1]) / (self.peak[0] - self.latest[0]);
+        let beyond = self.latest[1] - fall * (plan.live as f64).ln() - fall.ln();
+        in_live < allowed && beyond < allowed + UNSEEN.ln() && -self.log_volume >= plan.depth
+    }
+
+    fn step(&mut self, plan: Plan, record: &mut Record) -> Result<Outcome> {
+        if self.has_enough(plan) {
             return Ok(Outcome::Ended);
         }
         let threshold = *self.live.likelihoods.clone().select_nth_unstable_by(plan.delete - 1, f64::total_cmp).1;
@@ -354,6 +371,10 @@ impl<'a> Descent<'a> {
         let in_dead = log_add_exp(self.log_evidence[0], self.log_volume + in_batch - (count + 1.0).ln());
         self.log_volume += (1.0 - dying.len() as f64 / (count + 1.0)).ln();
         self.log_evidence = [in_dead, self.log_volume + log_total(&live.likelihoods) - count.ln()];
+        self.latest = [self.log_volume, self.log_volume + threshold];
+        if self.latest[1] > self.peak[1] {
+            self.peak = self.latest;
+        }
         Ok(tally)
     }
 }
