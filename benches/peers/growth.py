@@ -1,6 +1,6 @@
 """Measures how time and memory grow when a run is made ten times larger.
 
-    python benches/peers/growth.py [--device cpu|gpu]
+python benches/peers/growth.py [--device cpu|gpu]
 """
 
 import argparse
@@ -50,7 +50,9 @@ def main() -> None:
     print("| Ten times the | From | Seconds | Ratio | Peak MB | Ratio |\n|---|---|---|---|---|---|")
     for name, size, case in cases:
         small, large = (best(lambda folder: case(n, folder)) for n in (size, 10 * size))  # noqa: B023
-        seconds = f"{small.wall_seconds:.2f} to {large.wall_seconds:.2f} | {large.wall_seconds / small.wall_seconds:.1f}"
+        seconds = (
+            f"{small.wall_seconds:.2f} to {large.wall_seconds:.2f} | {large.wall_seconds / small.wall_seconds:.1f}"
+        )
         memory = f"{small.peak_megabytes:.0f} to {large.peak_megabytes:.0f}"
         print(f"| {name} | {size:,} | {seconds} | {memory} | {large.peak_megabytes / small.peak_megabytes:.1f} |")
 

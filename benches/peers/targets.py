@@ -26,7 +26,7 @@ def line_log_evidence() -> float:
     squares = np.sum((LINE_Y - best[0] * LINE_X - best[1]) ** 2)
 
     def marginal(sigma: float) -> float:
-        sd = sigma / np.sqrt([spread, count])
+        sd = sigma / np.sqrt(np.array([spread, count]))
         mass = special.ndtr((LINE_HIGH[:2] - best) / sd) - special.ndtr((LINE_LOW[:2] - best) / sd)
         peak = np.exp(-0.5 * squares / sigma**2) / (2 * np.pi * sigma**2) ** (count / 2)
         return float(peak * np.prod(np.sqrt(2 * np.pi) * sd * mass))

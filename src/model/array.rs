@@ -4,6 +4,7 @@ use super::data::Text;
 use crate::graph::Expr;
 use indexmap::IndexSet;
 use std::rc::Rc;
+use unicode_normalization::UnicodeNormalization;
 
 #[derive(Clone)]
 pub struct Array<'g> {
@@ -37,14 +38,16 @@ impl Labels {
         Self { names, reordered: reordered.then(|| column.to_owned()) }
     }
 
-    /// Two labels that are different spellings of one number.
+    /// Two labels that may be spellings of one: `1.1` and `1.10`, or `North` and `north.`.
     pub fn synonyms(&self) -> Option<[&String; 2]> {
-        let number = |name: &String| name.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
-        self.names
-            .iter()
-            .zip(self.names.iter().skip(1))
-            .find(|(a, b)| number(a).is_some() && number(a) == number(b))
-            .map(Into::into)
+        let essence = |name: &String| match name.parse::<f64>() {
+            Ok(number) if number.abs() < 1e15 => number.to_string(),
+            _ => {
+                name.trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+            }
+        };
+        let mut seen = std::collections::HashMap::new();
+        self.names.iter().find_map(|name| Some([seen.insert(essence(name), name)?, name]))
     }
 }
 

@@ -158,10 +158,7 @@ impl ModelBuilder {
                 }
                 Some(Given::Labels(cells)) => Some((
                     name.to_owned(),
-                    Column::Text(Text {
-                        cells: cells[..].into(),
-                        numbers: Err(format!("{origin} holds labels, not numbers")),
-                    }),
+                    Column::Text(Text::new(cells, Err(format!("{origin} holds labels, not numbers")))),
                 )),
                 None => None,
             });

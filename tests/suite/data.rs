@@ -82,6 +82,10 @@ fn labels_stay_as_they_were_written() {
     let names = |table: &str| load("t.csv", table.as_bytes(), "data g\na[g] ~ flat()").unwrap().column_names();
     assert_eq!(names("g\n東京\nNA\n東京\n"), ["a[東京]", "a[NA]"]);
     assert_eq!(names("g\n10\n2.0\n"), ["a[2]", "a[10]"]);
+    assert_eq!(names("g\nK\u{f6}ln\nKo\u{308}ln\n"), ["a[Köln]"]);
+    assert!(
+        load("t.csv", b"g\nNorth\nnorth.\n", "data g\na[g] ~ flat()").unwrap().warnings()[0].contains("kept apart")
+    );
     assert_eq!(names("g\n1.10\n1.1\n"), ["a[1.1]", "a[1.10]"]);
     let long = load("t.json", br#"{"g": [9007199254740993, 9007199254740992]}"#, "data g\na[g] ~ flat()").unwrap();
     assert_eq!(long.column_names(), ["a[9007199254740992]", "a[9007199254740993]"]);

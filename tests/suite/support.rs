@@ -13,7 +13,7 @@ pub fn gpu() -> Option<Device> {
         assert!(std::env::var_os("CI").is_none(), "CI needs a GPU adapter; install mesa-vulkan-drivers");
         // Written directly, since the harness hides what a passing test prints.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED on the GPU, as there is no adapter: {test}").unwrap();
+        _ = writeln!(std::io::stderr(), "SKIPPED on the GPU, as there is no adapter: {test}");
     }
     gpu
 }

@@ -17,12 +17,14 @@ const LARGEST_BUFFER: u64 = 1 << 30;
 /// Compiled kernels that a device remembers.
 const CACHED_KERNELS: usize = 32;
 
-/// How the kernel uses each binding, in order.
-const BINDINGS: [wgpu::BufferBindingType; 10] = {
+/// How the kernel uses each binding, in order. lavapipe compiles a kernel again, and leaks it, at every
+/// dispatch that loops on a uniform, so a software driver gets its settings in storage buffers.
+fn bindings(is_software: bool) -> [wgpu::BufferBindingType; 10] {
     use wgpu::BufferBindingType::{Storage, Uniform};
     let (input, output) = (Storage { read_only: true }, Storage { read_only: false });
-    [Uniform, input, Uniform, input, input, input, output, output, output, output]
-};
+    let settings = if is_software { input } else { Uniform };
+    [settings, input, settings, input, input, input, output, output, output, output]
+}
 
 pub(super) struct Gpu {
     pub info: DeviceInfo,
@@ -64,7 +66,7 @@ impl Gpu {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
         let descriptor = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(failed)?;
-        let failure = Arc::new(Mutex::new(None));
+        let (info, failure) = (Self::describe(adapter), Arc::new(Mutex::new(None)));
         let first = failure.clone();
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             first.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error.to_string());
@@ -75,10 +77,10 @@ impl Gpu {
             ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
             count: None,
         };
-        let entries: Vec<_> = (0..).zip(BINDINGS).map(entry).collect();
+        let entries: Vec<_> = (0..).zip(bindings(info.software)).map(entry).collect();
         let layout =
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        Ok(Self { info: Self::describe(adapter), device, queue, layout, kernels: Mutex::default(), failure })
+        Ok(Self { info, device, queue, layout, kernels: Mutex::default(), failure })
     }
 
     fn check(&self) -> Result<()> {
@@ -96,7 +98,12 @@ impl Gpu {
         if let Some(kernel) = kernels.get(source) {
             return Ok(kernel.clone());
         }
-        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
+        let text = if self.info.software {
+            source.replace("var<uniform>", "var<storage, read>").into()
+        } else {
+            source.into()
+        };
+        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text) };
         let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
         // SAFETY: the only check left out guards against endless loops, and it makes short loops several
         // times slower. Every loop in shaders/ and from src/graph/wgsl.rs counts up to a bound that its
@@ -135,6 +142,7 @@ struct Buffer {
 
 impl Buffer {
     const STORAGE: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_SRC);
+    const SETTINGS: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::UNIFORM);
 
     fn new(gpu: &Gpu, holds: &'static str, usage: BufferUsages) -> Self {
         Self { inner: Self::allocate(gpu, 64, usage), holds }

@@ -71,7 +71,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             Kind::Number(value) => Array::scalar(self.builder.number(*value)),
             Kind::Text(text) => {
                 let numbers = Err("text cannot be used as a number".into());
-                return Ok(Value::Text(Text { cells: [text.clone()].into(), numbers }, true));
+                return Ok(Value::Text(Text::new([text], numbers), true));
             }
             Kind::Name(name) => {
                 let local = self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value);

@@ -221,7 +221,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 let labels = Labels::new(self.source.quote(term.span), &self.labels(&value, term.span)?.0);
                 if let Some([a, b]) = labels.synonyms() {
                     self.warnings.push(format!(
-                        "line {}: the labels `{a}` and `{b}` are kept apart, though they are the same number",
+                        "line {}: the labels `{a}` and `{b}` are kept apart; if they are one, spell them alike",
                         self.source.line(span)
                     ));
                 }

@@ -27,11 +27,16 @@ fn column(origin: &str, value: &Value) -> Result<Column> {
     let Value::Array(items) = value else {
         return super::array(origin, vec![number(value, || origin.into())?], vec![], value.is_boolean());
     };
-    if let Some(cells) =
-        items.iter().map(|item| item.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>().filter(|c| !c.is_empty())
-    {
-        let numbers = Err(format!("{origin} holds text, such as {:?}", cells[0]));
-        return Ok(Column::Text(Text { cells: cells.into(), numbers }));
+    if let Some(cells) = items.iter().map(|item| item.as_str()).collect::<Option<Vec<_>>>().filter(|c| !c.is_empty()) {
+        let parse = |cell: &&str| {
+            cell.trim()
+                .parse()
+                .ok()
+                .filter(|x: &f64| x.is_finite())
+                .ok_or_else(|| format!("{origin} has {cell:?}, which is not a number"))
+        };
+        let numbers = cells.iter().map(parse).collect();
+        return Ok(Column::Text(Text::new(cells, numbers)));
     }
     if let Some(text) =
         items.iter().map(|item| item.as_number()?.as_i128()).collect::<Option<_>>().and_then(super::identifiers)

@@ -7,6 +7,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 use std::path::Path;
 use std::sync::Arc;
+use unicode_normalization::UnicodeNormalization;
 
 /// One named piece of data.
 #[derive(Clone, Debug)]
@@ -26,6 +27,16 @@ pub struct Text {
     pub cells: Arc<[String]>,
     /// The cells as numbers (which do not tell all the cells apart), or where the first that is not one stands.
     pub numbers: std::result::Result<Arc<[f64]>, String>,
+}
+
+impl Text {
+    /// Blanks around a label, and the way that its accents are encoded, make no difference.
+    pub fn new(
+        cells: impl IntoIterator<Item = impl AsRef<str>>,
+        numbers: std::result::Result<Arc<[f64]>, String>,
+    ) -> Self {
+        Self { cells: cells.into_iter().map(|cell| cell.as_ref().trim().nfc().collect()).collect(), numbers }
+    }
 }
 
 /// What a file holds of the names asked for.

@@ -251,8 +251,7 @@ impl Table<'_> {
 
         let numbers: Vec<Option<f64>> =
             cells.iter().map(|cell| parse(cell).or_else(|| parse_with_comma(cell)).filter(|x| !x.is_nan())).collect();
-        let as_text =
-            |numbers| Column::Text(Text { cells: cells.iter().map(|&cell| cell.to_owned()).collect(), numbers });
+        let as_text = |numbers| Column::Text(Text::new(&cells, numbers));
         if let Some(first) = numbers.iter().position(Option::is_none) {
             let is_missing = |row: usize| {
                 MISSING.contains(&cells[row].to_lowercase().as_str()) || SPREADSHEET_ERRORS.contains(&cells[row])
