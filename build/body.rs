@@ -145,7 +145,7 @@ impl<'a, 'b> Body<'a, 'b> {
         let mut code = String::new();
         for (handle, local) in self.function.local_variables.iter() {
             let kind = Kind::of_type(self.functions.module, local.ty)?;
-            if kind == Kind::Vector {
+            if matches!(kind, Kind::Vectors(_)) {
                 return Err("a local Vector; make it private".into());
             }
             let start = match local.init {

@@ -45,7 +45,7 @@ impl<'a> Body<'a, '_> {
 
     pub fn bind(&mut self, handle: Handle<Expression>, code: String, uniform: bool) -> Result {
         let kind = Kind::of(self.type_of(handle))?;
-        if kind == Kind::Vector {
+        if matches!(kind, Kind::Vectors(_)) {
             return Err("a whole Vector as a value; loop over its elements".into());
         }
         let name = match self.function.named_expressions.get(&handle) {
@@ -206,6 +206,8 @@ fn math(function: MathFunction, parts: &[String]) -> Result {
     let method = match function {
         MathFunction::Exp => return Ok(format!("R::exp::<S>({})", parts[0])),
         MathFunction::Log => return Ok(format!("R::log::<S>({})", parts[0])),
+        MathFunction::Sin => return Ok(format!("R::sin::<S>({})", parts[0])),
+        MathFunction::Cos => return Ok(format!("R::cos::<S>({})", parts[0])),
         MathFunction::Abs => "abs",
         MathFunction::Floor => "floor",
         MathFunction::Fma => "mul_add",

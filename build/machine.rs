@@ -4,21 +4,24 @@
 //! branch leaves running. Only a subset of WGSL is taken; anything else is an error.
 
 use crate::body::Functions;
-use naga::{AddressSpace, Handle, Module, ScalarKind, Type, TypeInner, valid};
+use naga::{AddressSpace, ArraySize, Handle, Module, ScalarKind, Type, TypeInner, valid};
 
 pub type Result<T = String> = std::result::Result<T, String>;
 
-/// The CPU is a team of one. The array's length stands for `N`, which is known only at run time.
-const PRELUDE: &str = "alias Real = f32; override N: u32; alias Vector = array<Real, 2>;
-fn element(k: u32) -> u32 { return k; }";
+/// In a type, `LENGTH` stands for `N`, which is known only at run time.
+const LENGTH: u32 = 2;
+const PRELUDE: &str = "alias Real = f32; override N: u32; alias Vector = array<Real, LENGTH>;
+fn is_finite(x: Real) -> bool { return abs(x) < 1e38; }";
+const ALONE: &str = include_str!("../shaders/machine/alone.wgsl");
 
 /// The type of a WGSL value.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Real,
     Word,
     Truth,
-    Vector,
+    /// This many Vectors in a row.
+    Vectors(u32),
 }
 
 impl Kind {
@@ -27,7 +30,7 @@ impl Kind {
             TypeInner::Scalar(scalar) if scalar.kind == ScalarKind::Float => Ok(Self::Real),
             TypeInner::Scalar(scalar) if scalar.kind == ScalarKind::Uint => Ok(Self::Word),
             TypeInner::Scalar(scalar) if scalar.kind == ScalarKind::Bool => Ok(Self::Truth),
-            TypeInner::Array { .. } => Ok(Self::Vector),
+            TypeInner::Array { size: ArraySize::Constant(size), .. } => Ok(Self::Vectors(size.get() / LENGTH)),
             other => Err(format!("the type {other:?}; use Real, u32, bool or Vector")),
         }
     }
@@ -45,7 +48,7 @@ impl Kind {
             (Self::Real, false) => "Reals<R, S>",
             (Self::Word, false) => "Words<R, S>",
             (Self::Truth, false) => "Mask<R, S>",
-            (Self::Vector, _) => "Vec<Reals<R, S>>",
+            (Self::Vectors(_), _) => "Vec<Reals<R, S>>",
         }
     }
 
@@ -55,13 +58,13 @@ impl Kind {
             Self::Real => format!("lanes.real({code})"),
             Self::Word => format!("lanes.word({code})"),
             Self::Truth => format!("lanes.truth({code})"),
-            Self::Vector => format!("vec![lanes.real({code}); dimension]"),
+            Self::Vectors(count) => format!("vec![lanes.real({code}); {count} * dimension]"),
         }
     }
 }
 
 pub fn translate(machine: &str) -> Result {
-    let source = format!("{PRELUDE}\n{machine}");
+    let source = format!("const LENGTH = {LENGTH}u; {PRELUDE}\n{ALONE}{machine}");
     let module = naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source))?;
     let info = valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::empty())
         .validate(&module)
@@ -82,18 +85,20 @@ pub fn translate(machine: &str) -> Result {
     }
     let fields = each(&variables, |(name, kind)| format!("r#{name}: {},\n", kind.rust(false)));
     let zeros = each(&variables, |(name, kind)| format!("r#{name}: {},\n", kind.spread("Default::default()")));
-    let listed = each(&variables, |(name, kind)| {
-        let kind = ["Real", "Word", "Truth", "Vector"][*kind as usize];
-        format!("({name:?}, Variable::{kind}), ")
-    });
+    let listed = each(&variables, |(name, kind)| format!("({name:?}, Variable::{kind:?}),  "));
     let counts: Vec<&str> = variables.iter().filter_map(|(name, _)| name.strip_prefix("count_")).collect();
     let count_names = each(&counts, |name| format!("{name:?}, "));
     let count_values = each(&counts, |name| format!("state.r#count_{name}, "));
     let count_fields = each(&counts, |name| format!("pub {name}: u64, "));
     let count_reads = each(&counts, |name| format!("{name}: totals.next().unwrap_or(0), "));
 
-    Ok(format!(
-        "{settings}
+    let stats: Vec<&str> = variables.iter().filter_map(|(name, _)| name.strip_prefix("stat_")).collect();
+    let stat_names = each(&stats, |name| format!("{name:?}, "));
+    let stat_values = each(&stats, |name| format!("state.r#stat_{name}, "));
+    let uses_gradient = variables.iter().any(|(name, _)| *name == "gradient");
+    let gradient = if uses_gradient { "&mut state.gradient" } else { "&mut []" };
+
+    Ok(format!("{settings}
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {{ {count_fields} }}
 
@@ -105,6 +110,8 @@ impl Machine for Generated {{
 const SOURCE: &'static str = {machine:?};
 const VARIABLES: &'static [(&'static str, Variable)] = &[{listed}];
 const COUNTS: &'static [&'static str] = &[{count_names}];
+const STATS: &'static [&'static str] = &[{stat_names}];
+const USES_GRADIENT: bool = {uses_gradient};
 type Settings = Settings;
 type Counts = Counts;
 type State<R: Real, S: Simd> = State<R, S>;
@@ -119,8 +126,11 @@ fn new_state<R: Real, S: Simd>(lanes: Lanes<R, S>, dimension: usize) -> State<R,
 #[inline(always)]
 fn chain<R: Real, S: Simd>(state: &mut State<R, S>) -> Chain<'_, R, S> {{
 Chain {{ chain: &mut state.chain, draws: &mut state.draws, position: &mut state.position, candidate: &state.candidate,
-log_likelihood: state.log_likelihood }}
+gradient: {gradient} }}
 }}
+
+#[inline(always)]
+fn reported<R: Real, S: Simd>(state: &State<R, S>) -> impl AsRef<[Reals<R, S>]> {{ [state.log_likelihood, {stat_values}] }}
 
 #[inline(always)]
 fn counts<R: Real, S: Simd>(state: &State<R, S>) -> Vec<Words<R, S>> {{ vec![{count_values}] }}

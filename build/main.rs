@@ -7,7 +7,8 @@ mod machine;
 use std::{env, fs, path::Path};
 
 /// Each machine's name, and its files in `shaders/machine` after the shared ones.
-const MACHINES: [(&str, &[&str]); 1] = [("lines", &["slice", "lines"])];
+const MACHINES: [(&str, &[&str]); 3] =
+    [("lines", &["slice", "lines"]), ("nuts", &["dynamics", "nuts"]), ("trajectory", &["dynamics", "trajectory"])];
 const SHARED: [&str; 2] = ["chain", "random"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -35,8 +35,8 @@ pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
 pub use error::{Error, Result};
 pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Variable};
 pub use sampler::{
-    Block, ChainRun, Interval, Mcmc, McmcState, Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress,
-    Sampler,
+    AcceptanceMean, Block, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Nested, NestedRun,
+    NestedState, Precondition, PriorCheck, Progress, Sampler,
 };
 pub use store::RunFolder;
 pub use summary::Summary;

@@ -10,6 +10,8 @@ pub const PARENTS: u64 = 3;
 pub const CHECKS: u64 = 4;
 pub const VOLUMES: u64 = 5;
 pub const RESAMPLING: u64 = 6;
+pub const PATHS: u64 = 7;
+pub const LENGTHS: u64 = 8;
 
 pub fn stream<const N: usize>(seed: u64, key: [u64; N]) -> Rng {
     use rand::Rng as _;

@@ -43,6 +43,10 @@ pub struct Summary {
     pub nested: Option<NestedDetails>,
     /// The settings of a run of chains.
     pub mcmc: Option<McmcDetails>,
+    /// The tuning and the checks of a gradient sampler.
+    pub gradient: Option<GradientDetails>,
+    /// The figures of a Pathfinder run.
+    pub pathfinder: Option<PathfinderDetails>,
     /// Where the time went.
     pub seconds: Seconds,
     /// False if a diagnostic failed. `warnings` then says which, and what to change.
@@ -141,10 +145,45 @@ pub struct McmcDetails {
     pub warmup: usize,
     /// Draws in each chain after the warm-up.
     pub draws: usize,
-    /// Slice steps in each draw.
-    pub steps: usize,
+
     /// One draw in this many is held in memory and summarised.
     pub thin: usize,
+    /// The statistics that each draw has, in the order of their columns in `draws.npy`.
+    pub stats: Vec<String>,
+}
+
+/// The tuning of a gradient sampler, and its counts after the warm-up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GradientDetails {
+    /// The step size, in whitened coordinates.
+    pub step_size: f64,
+    /// The time of the longest trajectory, or the mean one of empirical HMC. NUTS has none.
+    pub trajectory_length: Option<f64>,
+    /// The acceptance rate that the step size was tuned to.
+    pub target_acceptance: f64,
+    /// The mean acceptance rate.
+    pub acceptance: f64,
+    /// The directions that the metric stretches, beyond its diagonal.
+    pub metric_rank: usize,
+    /// Gradients after the warm-up.
+    pub sampling_gradients: u64,
+    /// Draws whose energy rose by over 1,000.
+    pub divergences: u64,
+    /// NUTS trees that reached their greatest depth without turning.
+    pub saturated_trees: u64,
+}
+
+/// The figures of a Pathfinder run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PathfinderDetails {
+    /// Paths of the optimiser.
+    pub paths: usize,
+    /// Draws from all the paths together.
+    pub draws: usize,
+    /// The shape of the importance weights' tail. Above 0.7 they cannot be trusted.
+    pub pareto_k: Option<f64>,
 }
 
 /// Wall-clock times.

@@ -1,8 +1,8 @@
 // Runs a machine on a density for a bounded number of turns. All lanes evaluate the density
 // together, whatever phase each is in; a chain that has made its draws is masked.
 //
-// src/backend/gpu/shader.rs adds the constants, the machine, the density, and `save`, `restore`
-// and `add_counts` for the machine's variables.
+// src/backend/gpu/shader.rs adds the constants, the machine, the density, and the functions that
+// name the machine's own variables.
 
 // The twin of `Control` in src/backend/gpu/chains.rs.
 struct Control {
@@ -35,7 +35,7 @@ const NAN_POINT = MACHINE_COUNTS + 2u * COUNTS;
 @group(0) @binding(6) var<storage, read_write> points: array<f32>;
 // The machines' variables between dispatches, then the density's long arrays.
 @group(0) @binding(7) var<storage, read_write> memory: array<u32>;
-// By chain and then by draw: the position and the log likelihood.
+// By chain and then by draw: the position, the log likelihood and the statistics.
 @group(0) @binding(8) var<storage, read_write> records: array<f32>;
 @group(0) @binding(9) var<storage, read_write> progress: array<atomic<u32>>;
 
@@ -53,6 +53,8 @@ fn is_invalid(x: f32) -> bool {
     return (bits & 0x7fffffffu) > 0x7f800000u || bits == 0x7f800000u;
 }
 
+fn is_finite(x: f32) -> bool { return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u; }
+
 fn is_possible(x: f32) -> bool { return !is_invalid(x) && bitcast<u32>(x) < bitcast<u32>(-1e29f); }
 
 fn note_nan() {
@@ -69,6 +71,9 @@ fn take_turn() {
     }
     team_barrier();
     let values = density();
+    for (var k = 0u; k < N; k++) {
+        set_gradient(k, select(0.0, get_gradient(min(element(k), DIMENSION - 1u)), element(k) < DIMENSION));
+    }
     let allowed = is_possible(values.prior);
     if allowed && is_invalid(values.likelihood) && lane == 0u { note_nan(); }
     advance(
@@ -78,7 +83,7 @@ fn take_turn() {
 }
 
 fn record() {
-    let row = (slot * (control.end_draw - control.first_draw) + draws - 1u - control.first_draw) * (DIMENSION + 1u);
+    let row = (slot * (control.end_draw - control.first_draw) + draws - 1u - control.first_draw) * (DIMENSION + 1u + STATS);
     let destination = routes[slot].y * DIMENSION;
     for (var k = 0u; k < N; k++) {
         if element(k) < DIMENSION {
@@ -86,7 +91,10 @@ fn record() {
             if draws == control.end_draw { points[destination + element(k)] = position[k]; }
         }
     }
-    if lane == 0u { records[row + DIMENSION] = log_likelihood; }
+    if lane == 0u {
+        records[row + DIMENSION] = log_likelihood;
+        record_stats(row + DIMENSION + 1u);
+    }
 }
 
 // Some drivers stop looping after 65,535 iterations, and from then on leave every loop after one pass.

@@ -28,6 +28,8 @@ fn expm1(x: f32) -> f32 {
     return select(exp(x) - 1.0, series, abs(x) < 0.25);
 }
 
+fn logistic(x: f32) -> f32 { return 1.0 / (1.0 + exp(select(-x, 88.0, x < -88.0))); }
+
 fn softplus(x: f32) -> f32 {
     let small = exp(-abs(x));
     return max(x, 0.0) + select(log(1.0 + small), small * (1.0 - small * (0.5 - small * (1.0 / 3.0))), small < 0.01);

@@ -1,7 +1,5 @@
-// A team of one lane, with many chains to a workgroup.
+// One lane to a chain, and many chains to a workgroup. shaders/machine/alone.wgsl completes it.
 
-fn element(k: u32) -> u32 { return k; }
-fn agreed(value: u32) -> u32 { return value; }
 fn team_barrier() {}
 
 // Neighbouring chains keep the same word side by side.

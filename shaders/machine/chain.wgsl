@@ -1,12 +1,15 @@
 // What every machine shares with the driver that runs it.
 //
 // The driver sets `chain`, `draws` and `position`, and calls `restart()`. From then on it evaluates
-// the model at `candidate` and calls `advance(log prior, log likelihood)`. When `draws` has risen,
-// it records `position` and `log_likelihood`. Variables named `count_*` are summed
-// over the chains for the host.
+// the model at `candidate` and calls `advance(log prior, log likelihood)`, first filling `gradient`
+// if the machine has such a variable. When `draws` has risen, it records `position`,
+// `log_likelihood` and the variables named `stat_*`. Those named `count_*` are summed over the
+// chains for the host.
 //
-// The driver supplies `Real`, `Vector`, its length `N`, and `element(k)`: the place in the whole
-// point of this lane's element k.
+// The driver supplies `Real`, `Vector`, its length `N` (`LENGTH` in a type), `is_finite`, and the
+// functions of alone.wgsl. Lane l of a team holds the elements `element(0)`, `element(1)`, ... of
+// each Vector, and its own copy of each scalar. Any branch or loop around a `team_sum` or an
+// `agreed` must be steered by settings or by `agreed` values.
 
 // The driver hands over this value in place of -inf or NaN, which WGSL does not promise.
 const IMPOSSIBLE: Real = -1e30;
@@ -18,5 +21,4 @@ var<private> chain: u32;
 var<private> draws: u32;
 var<private> position: Vector;
 var<private> candidate: Vector;
-var<private> log_prior: Real;
 var<private> log_likelihood: Real;

@@ -31,6 +31,7 @@ struct Settings {
 // Before the first slice: the start's own density is wanted.
 const STARTING = 7u;
 
+var<private> log_prior: Real;
 var<private> direction: Vector;
 var<private> cursor: u32;
 var<private> steps_left: u32;

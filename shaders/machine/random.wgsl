@@ -43,6 +43,8 @@ fn random_word() -> u32 {
 }
 
 // Strictly inside (0, 1), also in f32.
-fn uniform01() -> Real { return (Real(random_word() >> 9u) + 0.5) * (1.0 / 8388608.0); }
+fn as_unit(word: u32) -> Real { return (Real(word >> 9u) + 0.5) * (1.0 / 8388608.0); }
+
+fn uniform01() -> Real { return as_unit(random_word()); }
 
 fn random_below(count: u32) -> u32 { return min(u32(uniform01() * Real(count)), count - 1u); }

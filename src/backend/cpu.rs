@@ -1,6 +1,6 @@
 //! The CPU backend: tiles of chains in lockstep, one SIMD lane to a chain, on all cores.
 
-use super::machine::{Env, Machine};
+use super::machine::{Env, Machine, record_width};
 use super::{Chains, Job, Route, Tally};
 use crate::graph::{Program, WIDE, Workspace};
 use crate::model::{Closure, EXCLUDED};
@@ -28,7 +28,11 @@ pub(super) struct CpuChains<'a, M: Machine, R> {
 impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
     pub fn new(model: &'a Model) -> Self {
         Self {
-            program: Program::new(&model.graph, &model.device_outputs(), model.dimension),
+            program: Program::new(
+                &model.graph,
+                &[&model.device_outputs(), model.gradient.filter(|_| M::USES_GRADIENT).as_slice()].concat(),
+                model.dimension,
+            ),
             closure: model.likelihood.closure.as_ref(),
             dimension: model.dimension,
             points: vec![],
@@ -44,7 +48,7 @@ impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
         Ok(())
     }
 
-    fn tune(&mut self, settings: M::Settings, table: &[f64]) -> Result<()> {
+    fn tune(&mut self, settings: M::Settings, table: &[f64], _: usize) -> Result<()> {
         self.settings = settings;
         self.table.clear();
         self.table.extend(table.iter().map(|&value| R::from_f64(value)));
@@ -61,7 +65,7 @@ impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
         let tile = share.div_ceil(tiles_per_thread).next_multiple_of(if share > lanes { lanes } else { 1 });
         let task = tile * tiles_per_thread.div_ceil(TASKS_PER_THREAD);
 
-        let (width, draws) = (self.dimension + 1, job.draws as usize);
+        let (width, draws) = (record_width::<M>(self.dimension), job.draws as usize);
         let tasks = job.routes.par_chunks(task).zip(records.par_chunks_mut(task * draws * width)).enumerate();
         let tallies: Vec<Tally> = tasks
             .map(|(index, (routes, records))| {
@@ -107,7 +111,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         let env = Env { lanes, settings, table, dimension: *dimension as u32 };
         let mut workspace = Workspace::new(program, lanes, self.wide);
         let mut tally = Tally { counts: vec![0; M::COUNTS.len()], ..Tally::default() };
-        let chain_len = self.job.draws as usize * (dimension + 1);
+        let chain_len = self.job.draws as usize * record_width::<M>(*dimension);
 
         let tiles = self.job.routes.chunks(self.tile).zip(records.chunks_mut(self.tile * chain_len));
         for (index, (routes, records)) in tiles.enumerate() {
@@ -177,6 +181,9 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
                 likelihood[lane] += R::from_f64(closure(&values));
             }
         }
+        for (i, slope) in M::chain(&mut group.state).gradient.iter_mut().enumerate() {
+            *slope = *workspace.output(2 + i, slot);
+        }
         let valid = likelihood.simd_lt(infinity);
         let nans = (allowed & !valid).to_bitmask();
         if nans != 0 {
@@ -206,15 +213,20 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
     ) {
         let before = *M::chain(&mut group.state).draws;
         M::advance(&mut group.state, env, group.running, prior, likelihood);
-        let shared = M::chain(&mut group.state);
-        let (width, Job { first_draw, draws, .. }) = (self.chains.dimension + 1, self.job);
-        for lane in set_bits((!shared.draws.simd_eq(before)).to_bitmask()) {
+        let (dimension, Job { first_draw, draws, .. }) = (self.chains.dimension, self.job);
+        let (after, width) = (*M::chain(&mut group.state).draws, record_width::<M>(dimension));
+        for lane in set_bits((!after.simd_eq(before)).to_bitmask()) {
             let draw = (R::narrow(before[lane]) - first_draw) as usize;
-            let record = &mut records[(lane * draws as usize + draw) * width..][..width];
-            record.iter_mut().zip(&*shared.position).for_each(|(value, element)| *value = element[lane].to_f64());
-            record[width - 1] = shared.log_likelihood[lane].to_f64();
+            let (point, rest) = records[(lane * draws as usize + draw) * width..][..width].split_at_mut(dimension);
+            point
+                .iter_mut()
+                .zip(M::chain(&mut group.state).position)
+                .for_each(|(value, element)| *value = element[lane].to_f64());
+            rest.iter_mut()
+                .zip(M::reported(&group.state).as_ref())
+                .for_each(|(value, reported)| *value = reported[lane].to_f64());
         }
-        group.running &= !shared.draws.simd_eq(env.lanes.word(first_draw + draws));
+        group.running &= !after.simd_eq(env.lanes.word(first_draw + draws));
     }
 }
 

@@ -130,6 +130,10 @@ impl Device {
         }
     }
 
+    pub(crate) fn is_real_gpu(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| !gpu.info.software)
+    }
+
     pub(crate) fn is_single(&self) -> bool {
         self.gpu.is_some() || self.precision == Precision::F32
     }

@@ -9,7 +9,8 @@ pub enum Variable {
     Real,
     Word,
     Truth,
-    Vector,
+    /// This many Vectors in a row.
+    Vectors(usize),
 }
 
 /// What a machine reads on the CPU: the twins of its bindings, and of `N`.
@@ -34,7 +35,8 @@ pub struct Chain<'a, R: Real, S: Simd> {
     pub draws: &'a mut Words<R, S>,
     pub position: &'a mut [Reals<R, S>],
     pub candidate: &'a [Reals<R, S>],
-    pub log_likelihood: Reals<R, S>,
+    /// Empty for a machine that uses none.
+    pub gradient: &'a mut [Reals<R, S>],
 }
 
 pub trait Machine: Send + Sync + 'static {
@@ -43,6 +45,10 @@ pub trait Machine: Send + Sync + 'static {
     const VARIABLES: &'static [(&'static str, Variable)];
     /// The variables named `count_*`, without that prefix.
     const COUNTS: &'static [&'static str];
+
+    /// The variables named `stat_*`, without that prefix.
+    const STATS: &'static [&'static str];
+    const USES_GRADIENT: bool;
 
     type Settings: Copy + Default + Send + Sync;
     type Counts;
@@ -53,6 +59,8 @@ pub trait Machine: Send + Sync + 'static {
     fn name_counts(totals: &[u64]) -> Self::Counts;
     fn new_state<R: Real, S: Simd>(lanes: Lanes<R, S>, dimension: usize) -> Self::State<R, S>;
     fn chain<R: Real, S: Simd>(state: &mut Self::State<R, S>) -> Chain<'_, R, S>;
+    /// The log likelihood, and then the statistics.
+    fn reported<R: Real, S: Simd>(state: &Self::State<R, S>) -> impl AsRef<[Reals<R, S>]>;
     fn counts<R: Real, S: Simd>(state: &Self::State<R, S>) -> Vec<Words<R, S>>;
     fn restart<R: Real, S: Simd>(state: &mut Self::State<R, S>, env: Env<R, S, Self::Settings>, mask: Mask<R, S>);
     fn advance<R: Real, S: Simd>(
@@ -62,6 +70,11 @@ pub trait Machine: Send + Sync + 'static {
         prior: Reals<R, S>,
         likelihood: Reals<R, S>,
     );
+}
+
+/// The numbers in one draw's record: the coordinates, the log likelihood and the statistics.
+pub fn record_width<M: Machine>(dimension: usize) -> usize {
+    dimension + 1 + M::STATS.len()
 }
 
 /// Declares a module that holds the machine of that name in build/main.rs.

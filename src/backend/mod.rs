@@ -49,10 +49,10 @@ pub trait Chains<M: Machine>: Send {
     /// Replaces the points, which are rows of coordinates.
     fn set_points(&mut self, points: &[f64]) -> Result<()>;
 
-    /// Takes effect at the next job.
-    fn tune(&mut self, settings: M::Settings, table: &[f64]) -> Result<()>;
+    /// Takes effect at the next job. With these settings, a turn loops over a vector at most `passes` times.
+    fn tune(&mut self, settings: M::Settings, table: &[f64], passes: usize) -> Result<()>;
 
-    /// Fills `records`, by chain and then by draw, with the coordinates and the log likelihood.
+    /// Fills `records`, by chain and then by draw, with the coordinates, the log likelihood and the statistics.
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally>;
 }
 

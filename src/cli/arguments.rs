@@ -1,7 +1,7 @@
 //! Every command and option, with its help.
 
 use clap::{Args, Parser, ValueEnum};
-use manychain::{Interval, Precision, Sampler};
+use manychain::{AcceptanceMean, Criterion, Init, Interval, Jitter, Metric, Precision, Sampler};
 use std::path::PathBuf;
 
 /// Bayesian sampling with thousands of chains or live points at once, on any GPU or CPU.
@@ -70,38 +70,85 @@ pub struct SampleArguments {
     /// How chains move
     #[arg(long, value_enum, default_value_t, value_name = "NAME")]
     pub sampler: Sampler,
-    /// Chains [default: 64 on the CPU, 1024 on a GPU]
+    /// Chains, or Pathfinder's paths [default: by the sampler, the device and the model's cost]
     #[arg(long, value_name = "N")]
     pub chains: Option<usize>,
-    /// Discarded draws per chain [default: 250]
+    /// Discarded draws per chain [default: 250 for slices; 100 to 700 for gradients, fewer with more chains]
     #[arg(long, value_name = "N")]
     pub warmup: Option<usize>,
-    /// Draws per chain [default: 500, or 250 from 1024 chains; without --warmup, doubled until the chains converge]
+    /// Draws per chain. Without this and --warmup, a run goes on until it converges or its budget is spent
     #[arg(long, value_name = "N")]
     pub draws: Option<usize>,
+    /// Where chains start [default: prior]
+    #[arg(long, value_enum)]
+    pub init: Option<Init>,
+    /// Save the run in this new or empty folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub slices: SliceArguments,
+    #[command(flatten)]
+    pub gradients: GradientArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Slice samplers")]
+pub struct SliceArguments {
     /// Slice steps per draw [default: one per dimension]
     #[arg(long, value_name = "S")]
     pub steps: Option<usize>,
-    /// How a slice step finds its bracket
-    #[arg(long, value_enum, default_value_t)]
-    pub interval: Interval,
+    /// How a step finds its bracket [default: stepping-out]
+    #[arg(long, value_enum)]
+    pub interval: Option<Interval>,
     /// The first bracket's width [default: 4 standard deviations, or 1 without preconditioning]
     #[arg(long)]
     pub width: Option<f64>,
     /// How often one step may grow its bracket [default: 64 steps out, or 10 doublings]
     #[arg(long, value_name = "N")]
     pub max_expansions: Option<u32>,
-    /// Where the scales come from
-    #[arg(long, value_enum, default_value = "warmup")]
-    pub precondition: Scales,
+    /// Where the scales come from [default: warmup]
+    #[arg(long, value_enum)]
+    pub precondition: Option<Scales>,
     /// Take the scales from the parameters' covariance: a .npy file, or JSON with the key "covariance"
     #[arg(long, value_name = "FILE", conflicts_with = "precondition")]
     pub covariance: Option<PathBuf>,
-    #[command(flatten)]
-    pub common: Common,
-    /// Save the run in this new or empty folder
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Gradient samplers")]
+pub struct GradientArguments {
+    /// The form of the metric [default: low-rank]
+    #[arg(long, value_enum)]
+    pub metric: Option<Metric>,
+    /// Higher gives smaller steps and fewer divergences [default: 0.8 for nuts; 0.651 for hmc and chees]
+    #[arg(long, value_name = "RATE")]
+    pub target_acceptance: Option<f64>,
+    /// How the chains' acceptance rates are pooled [default: harmonic for hmc and chees]
+    #[arg(long, value_enum, value_name = "MEAN")]
+    pub acceptance_mean: Option<AcceptanceMean>,
+    /// Fix the step size, in whitened coordinates
+    #[arg(long, value_name = "SIZE")]
+    pub step_size: Option<f64>,
+    /// nuts: the most doublings of a trajectory [default: 10]
+    #[arg(long, value_name = "N")]
+    pub max_depth: Option<u32>,
+    /// hmc, laps: the steps in the longest trajectory [default: enough to cross the posterior]
+    #[arg(long, value_name = "N")]
+    pub leapfrogs: Option<usize>,
+    /// hmc, chees, laps: how each trajectory's share of the longest is chosen [default: halton]
+    #[arg(long, value_enum)]
+    pub jitter: Option<Jitter>,
+    /// chees: what trajectories are lengthened for [default: chees]
+    #[arg(long, value_enum)]
+    pub criterion: Option<Criterion>,
+    /// chees: draw lengths from those at which the criterion stopped rising in the warm-up
+    #[arg(long)]
+    pub empirical: bool,
+    /// chees: the rate at which the logarithm of the length is learnt [default: 0.025]
+    #[arg(long, value_name = "RATE")]
+    pub adam_rate: Option<f64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -110,6 +157,8 @@ pub enum Scales {
     None,
     /// The covariance of all the chains during the warm-up
     Warmup,
+    /// The covariance of Pathfinder's draws, at which the chains then start
+    Pathfinder,
 }
 
 #[derive(Args)]

@@ -100,15 +100,20 @@ fn nested(arguments: &NestedArguments, started: Instant) -> Result<Output> {
 fn sample(arguments: &SampleArguments, started: Instant) -> Result<Output> {
     let common = &arguments.common;
     let (model, device) = prepare(common)?;
-    let precondition = match (&arguments.covariance, arguments.precondition) {
-        (Some(path), _) => Precondition::from_file(path)?,
-        (None, Scales::None) => Precondition::None,
-        (None, Scales::Warmup) => Precondition::Warmup,
+    let SampleArguments { slices, gradients, .. } = arguments;
+    let mut settings = Mcmc::new(&model).sampler(arguments.sampler).empirical(gradients.empirical);
+    settings = match (&slices.covariance, slices.precondition) {
+        (Some(path), _) => settings.precondition(Precondition::from_file(path)?),
+        (None, Some(Scales::None)) => settings.precondition(Precondition::None),
+        (None, Some(Scales::Warmup)) => settings.precondition(Precondition::Warmup),
+        (None, Some(Scales::Pathfinder)) => settings.precondition(Precondition::Pathfinder),
+        (None, None) => settings,
     };
+    apply!(settings: arguments.chains, arguments.warmup, arguments.draws, arguments.init, common.seed);
+    apply!(settings: slices.steps, slices.interval, slices.width, slices.max_expansions);
+    apply!(settings: gradients.metric, gradients.target_acceptance, gradients.acceptance_mean, gradients.step_size);
+    apply!(settings: gradients.max_depth, gradients.leapfrogs, gradients.jitter, gradients.criterion, gradients.adam_rate);
     let mut folder = arguments.out.as_ref().map(|path| RunFolder::create(path, &model)).transpose()?;
-    let mut settings =
-        Mcmc::new(&model).sampler(arguments.sampler).interval(arguments.interval).precondition(precondition);
-    apply!(settings: arguments.chains, arguments.warmup, arguments.draws, arguments.steps, arguments.width, arguments.max_expansions, common.seed);
 
     let before = started.elapsed().as_secs_f64();
     let (mut state, mut bar) = (settings.start(&device)?, Bar::new());

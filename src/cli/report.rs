@@ -101,10 +101,25 @@ pub fn summary(summary: &Summary) -> String {
         );
     }
     if let Some(run) = &summary.mcmc {
-        let [expansions, shrinks] =
-            [slices.expansions, slices.shrinks].map(|count| count as f64 / slices.slice_steps as f64);
         text += &format!("{} chains of {} draws after {} of warm-up; ", run.chains, run.draws, run.warmup);
-        text += &format!("{expansions:.2} expansions and {shrinks:.2} shrinks per slice step\n");
+        text += &match &summary.gradient {
+            Some(tuned) => {
+                let each = tuned.sampling_gradients as f64 / (run.chains * run.draws) as f64;
+                format!(
+                    "{each:.1} gradients per draw, acceptance {:.2}, divergences {}\n",
+                    tuned.acceptance, tuned.divergences
+                )
+            }
+            None => {
+                let [expansions, shrinks] =
+                    [slices.expansions, slices.shrinks].map(|count| count as f64 / slices.slice_steps as f64);
+                format!("{expansions:.2} expansions and {shrinks:.2} shrinks per slice step\n")
+            }
+        };
+    }
+    if let Some(run) = &summary.pathfinder {
+        text +=
+            &format!("{} weighted draws; paths {}, Pareto k {}\n", run.draws, run.paths, rounded(run.pareto_k, 0.1));
     }
     text += &format!("{} evaluations; {:.2} s\n\n", HumanCount(summary.evaluations), seconds.total);
     if let (Some(evidence), Some(run)) = (summary.log_evidence, &summary.nested) {
@@ -127,13 +142,16 @@ pub fn check(model: &Model, check: &PriorCheck) -> String {
             if low.is_finite() || high.is_finite() { format!("in ({low:?}, {high:?})") } else { String::new() };
         vec![variable.name.clone(), if variable.derived { "derived" } else { "parameter" }.into(), shape, bounds]
     };
-    let PriorCheck { draws, excluded, nans, log_likelihood, .. } = check;
+    let PriorCheck { draws, excluded, nans, log_likelihood, gradient_error, .. } = check;
+    let gradient = gradient_error.map_or(String::new(), |error| {
+        format!("The gradient differs from finite differences by {error:.0e}, relatively.\n")
+    });
     let range = log_likelihood.map_or(String::new(), |values| {
         let [low, median, high] = values.map(|value| rounded(Some(value), value.abs() / 100.0));
         format!("ln L runs from {low} to {high}, with median {median}; ")
     });
     format!(
-        "{}: the model loads; its dimension is {}\n\n{}\nAt {draws} starting points from the prior, {range}{excluded} have L = 0 and {nans} are NaN.\n",
+        "{}: the model loads; its dimension is {}\n\n{}\nAt {draws} starting points from the prior, {range}{excluded} have L = 0 and {nans} are NaN.\n{gradient}",
         model.name(),
         model.dimension(),
         table(model.variables().map(describe), usize::MAX)

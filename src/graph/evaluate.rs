@@ -17,6 +17,7 @@ impl Unary {
             Self::Lgamma => libm::lgamma(x),
             Self::Log => x.ln(),
             Self::Log1p => x.ln_1p(),
+            Self::Logistic => (1.0 + (-x).exp()).recip(),
             Self::Reciprocal => x.recip(),
             Self::Sin => x.sin(),
             Self::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
@@ -83,6 +84,11 @@ pub(super) fn apply<'a>(
             };
             each.map(|i| from[start + i * stride]).collect()
         }
+        Op::Scatter { of, table } => {
+            let mut sums = vec![0.0; len];
+            input(of).iter().zip(input(table)).for_each(|(value, &at)| sums[at as usize] += value);
+            sums
+        }
         Op::Concat(ref parts) => parts.iter().flat_map(|&part| input(part)).copied().collect(),
         Op::Reduce(Reduction::Sum, a) => vec![input(a).iter().fold(0.0, |sum, x| sum + x)],
         Op::Reduce(Reduction::Max, a) => vec![input(a).iter().copied().fold(f64::NEG_INFINITY, f64::max)],
@@ -126,6 +132,7 @@ impl Evaluation<'_> {
                         if keep_all {
                             all.extend(&state);
                         }
+                        state.truncate(self.graph.len(carry));
                     }
                     if keep_all { all } else { state }
                 }

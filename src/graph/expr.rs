@@ -61,8 +61,12 @@ impl Builder {
 
     /// The sampler's coordinates in `range`.
     pub fn coordinates(&self, range: Range<usize>) -> Expr<'_> {
-        // The point's length is not known while parameters are still being declared.
-        self.intern(Op::Point, usize::MAX).slice(range.start, 1, range.len())
+        self.point().slice(range.start, 1, range.len())
+    }
+
+    /// Its length is not known while parameters are still being declared.
+    pub(super) fn point(&self) -> Expr<'_> {
+        self.intern(Op::Point, usize::MAX)
     }
 
     pub fn concat<'g>(&'g self, parts: &[Expr<'g>]) -> Expr<'g> {
@@ -174,7 +178,7 @@ impl Builder {
 #[derive(Clone, Copy)]
 pub struct Scan<'g> {
     builder: &'g Builder,
-    id: ScanId,
+    pub(super) id: ScanId,
     steps: usize,
 }
 
@@ -191,18 +195,24 @@ impl<'g> Scan<'g> {
 
     /// The state after the last step.
     pub fn last(self, first: Expr<'g>, next: Expr<'g>) -> Expr<'g> {
-        self.close(first, next, false)
+        self.close(first.repeat_to(next.len()), next, false)
     }
 
-    /// The state after each step, one after another.
+    /// Each step's `next`, one after another. The state is as much of it as `first` is long.
     pub fn all(self, first: Expr<'g>, next: Expr<'g>) -> Expr<'g> {
         self.close(first, next, true)
     }
 
     fn close(self, first: Expr<'g>, next: Expr<'g>, keep_all: bool) -> Expr<'g> {
         let (len, steps) = (next.len(), self.steps);
-        let (first, carry) = (first.repeat_to(len).id, self.carry(len).id);
-        let op = Op::Scan { scan: self.id, steps, first, carry, next: next.id, keep_all };
+        let op = Op::Scan {
+            scan: self.id,
+            steps,
+            first: first.id,
+            carry: self.carry(first.len()).id,
+            next: next.id,
+            keep_all,
+        };
         self.builder.add(op, if keep_all { len * steps } else { len })
     }
 }
@@ -243,7 +253,7 @@ macro_rules! methods {
 
 impl<'g> Expr<'g> {
     methods!(unary abs Abs, cos Cos, erf Erf, erfc Erfc, exp Exp, expm1 Expm1, floor Floor, lgamma Lgamma, log Log,
-        log1p Log1p, reciprocal Reciprocal, sin Sin, softplus Softplus, sqrt Sqrt, square Square);
+        log1p Log1p, logistic Logistic, reciprocal Reciprocal, sin Sin, softplus Softplus, sqrt Sqrt, square Square);
     methods!(binary atan2 Atan2, equals Equal, below Less, at_most LessEqual, max Max, min Min, and Min, or Max);
 
     pub fn len(self) -> usize {
@@ -256,6 +266,32 @@ impl<'g> Expr<'g> {
 
     pub fn values(self) -> Option<Arc<[f64]>> {
         self.builder.graph.borrow().node(self.id).values.clone()
+    }
+
+    pub(super) fn indices(self) -> Vec<usize> {
+        self.values().unwrap_or_default().iter().map(|&index| index as usize).collect()
+    }
+
+    pub fn depends_on_point(self) -> bool {
+        self.builder.graph.borrow().node(self.id).depends_on_point
+    }
+
+    pub(super) fn is_inside(self, scan: ScanId) -> bool {
+        self.builder.graph.borrow().node(self.id).scans.contains(&scan)
+    }
+
+    /// The nodes, in order, that one step of a scan computes on its way to this one, inner scans included.
+    pub(super) fn body(self, scan: ScanId) -> Vec<Self> {
+        let graph = self.builder.graph.borrow();
+        let (mut open, mut body) = (vec![scan], Vec::new());
+        for id in graph.reachable(&[self.id]).into_iter().rev() {
+            if graph.node(id).scans.iter().any(|scan| open.contains(scan)) {
+                open.extend(if let Op::Scan { scan, .. } = *graph.op(id) { Some(scan) } else { None });
+                body.push(self.builder.expr(id));
+            }
+        }
+        body.reverse();
+        body
     }
 
     /// The values at one point, outside any scan.
@@ -326,6 +362,11 @@ impl<'g> Expr<'g> {
             return self.slice(indices.first().copied().unwrap_or(0), stride, indices.len());
         }
         self.gather(Index::Table(self.builder.indices(indices.iter().copied())), indices.len())
+    }
+
+    /// `len` sums, with element i of this in sum number `indices[i]`.
+    pub(super) fn scatter(self, indices: impl IntoIterator<Item = usize>, len: usize) -> Self {
+        self.builder.add(Op::Scatter { of: self.id, table: self.builder.indices(indices) }, len)
     }
 
     /// Repeats a scalar; leaves an array of that length alone.

@@ -5,6 +5,7 @@
 
 mod evaluate;
 mod expr;
+mod gradient;
 mod plan;
 mod program;
 mod simplify;
@@ -37,6 +38,7 @@ pub enum Unary {
     Lgamma,
     Log,
     Log1p,
+    Logistic,
     Reciprocal,
     Sin,
     Softplus,
@@ -98,6 +100,11 @@ pub enum Op {
         from: Id,
         index: Index,
     },
+    /// The transpose of a gather: element j is the sum of the `of[i]` for which `table[i]` is j.
+    Scatter {
+        of: Id,
+        table: Id,
+    },
     Concat(Vec<Id>),
     Reduce(Reduction, Id),
     /// Row-major `left` (rows by `inner`) times `right` (`inner` by `columns`).
@@ -114,7 +121,8 @@ pub enum Op {
     },
     /// Inside a scan: the state before this step.
     Carry(ScanId),
-    /// Sets `carry` to `first`, then `steps` times to `next`. Gives the last state, or each `next` in turn.
+    /// Sets `carry` to `first`, then `steps` times to as much of `next` as it holds. Gives the last state,
+    /// or each `next` in turn.
     Scan {
         scan: ScanId,
         steps: usize,
@@ -130,7 +138,9 @@ impl Op {
         match *self {
             Self::Constant | Self::Point | Self::Carry(_) => vec![],
             Self::Unary(_, a) | Self::Reduce(_, a) | Self::Step { table: a, .. } => vec![a],
-            Self::Binary(_, a, b) | Self::Product { left: a, right: b, .. } => vec![a, b],
+            Self::Binary(_, a, b) | Self::Scatter { of: a, table: b } | Self::Product { left: a, right: b, .. } => {
+                vec![a, b]
+            }
             Self::Affine { of: a, scale: b, shift: c }
             | Self::Select { condition: a, yes: b, no: c }
             | Self::Scan { first: a, carry: b, next: c, .. } => vec![a, b, c],
@@ -139,6 +149,31 @@ impl Op {
                 vec![from, table]
             }
             Self::Concat(ref parts) => parts.clone(),
+        }
+    }
+
+    /// Replaces the inputs and the scans that this refers to.
+    fn rename(&mut self, id: impl Fn(Id) -> Id, scan: impl Fn(ScanId) -> ScanId) {
+        let inputs: Vec<&mut Id> = match self {
+            Self::Constant | Self::Point | Self::Carry(_) | Self::Step { .. } => vec![],
+            Self::Unary(_, a)
+            | Self::Reduce(_, a)
+            | Self::Affine { of: a, .. }
+            | Self::Gather { from: a, .. }
+            | Self::Scatter { of: a, .. } => vec![a],
+            Self::Binary(_, a, b) | Self::Product { left: a, right: b, .. } => vec![a, b],
+            Self::Select { condition: a, yes: b, no: c } | Self::Scan { first: a, carry: b, next: c, .. } => {
+                vec![a, b, c]
+            }
+            Self::Concat(parts) => parts.iter_mut().collect(),
+        };
+        inputs.into_iter().for_each(|input| *input = id(*input));
+        if let Self::Step { scan: name, .. }
+        | Self::Carry(name)
+        | Self::Scan { scan: name, .. }
+        | Self::Gather { index: Index::Stepped { scan: name, .. }, .. } = self
+        {
+            *name = scan(*name);
         }
     }
 

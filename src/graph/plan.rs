@@ -44,18 +44,40 @@ pub(super) enum Write {
     /// Element i goes to `step * len + i`.
     AtStep(ScanId),
     Reduce(Reduction),
+    /// Element i is added to element `table[i]`.
+    Scatter(Id),
+    /// Element i, times column i of a constant matrix, is added to the whole.
+    Weigh(Id),
 }
+
+/// A constant matrix with no more rows than this, and more columns, takes its vector element by element.
+const WEIGHED_ROWS: usize = 64;
 
 struct Planner<'a> {
     graph: &'a Graph,
     stored: BTreeSet<Id>,
+    /// The nodes that a loop builds up, with the array that it loops over.
+    accumulated: HashMap<Id, (Id, Write)>,
     /// The nodes that each scan (or the top level) computes, by how many loops must run before them.
     work: HashMap<Option<ScanId>, BTreeMap<usize, Vec<Id>>>,
 }
 
 impl Plan {
-    pub fn new(graph: &Graph, roots: &[Id]) -> Self {
+    /// With `is_shared`, several lanes run each loop, and so cannot add to the same element.
+    pub fn new(graph: &Graph, roots: &[Id], is_shared: bool) -> Self {
         let nodes = graph.reachable(roots);
+        let accumulation = |id: Id| match *graph.op(id) {
+            Op::Reduce(reduction, value) => Some((value, Write::Reduce(reduction))),
+            Op::Scatter { of, table } if !is_shared => Some((of, Write::Scatter(table))),
+            Op::Product { left, right, inner, columns: 1 }
+                if graph.constant(left).is_some() && graph.len(id) <= WEIGHED_ROWS && inner > WEIGHED_ROWS =>
+            {
+                Some((right, Write::Weigh(left)))
+            }
+            _ => None,
+        };
+        let accumulated: HashMap<Id, (Id, Write)> =
+            nodes.iter().filter_map(|&id| Some((id, accumulation(id)?))).collect();
         let mut stored = BTreeSet::new();
         let mut keep = |id: Id| {
             if graph.len(id) > 1 && !matches!(graph.op(id), Op::Constant | Op::Point) {
@@ -65,7 +87,8 @@ impl Plan {
         roots.iter().copied().for_each(&mut keep);
         for &id in &nodes {
             match *graph.op(id) {
-                Op::Gather { from, .. } => keep(from),
+                _ if accumulated.contains_key(&id) => {}
+                Op::Gather { from, .. } | Op::Scatter { of: from, .. } => keep(from),
                 Op::Product { left, right, .. } => [left, right].into_iter().for_each(&mut keep),
                 // The next state is complete before it overwrites the last.
                 Op::Scan { next, .. } => keep(next),
@@ -78,12 +101,13 @@ impl Plan {
                 }
             }
         }
-        let filled =
-            |id: &&Id| matches!(graph.op(**id), Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. });
+        let filled = |id: &&Id| {
+            accumulated.contains_key(id) || matches!(graph.op(**id), Op::Concat(_) | Op::Carry(_) | Op::Scan { .. })
+        };
         stored.extend(nodes.iter().filter(filled));
 
         let mut levels: HashMap<Id, usize> = HashMap::new();
-        let mut planner = Planner { graph, stored, work: HashMap::new() };
+        let mut planner = Planner { graph, stored, accumulated, work: HashMap::new() };
         for &id in &nodes {
             let after = |input: Id| levels[&input] + usize::from(planner.stored.contains(&input));
             let level = graph.op(id).inputs().into_iter().map(after).max().unwrap_or(0);
@@ -110,7 +134,9 @@ impl Planner<'_> {
             for &id in nodes {
                 match *self.graph.op(id) {
                     Op::Scan { .. } => scans.push(id),
-                    Op::Reduce(reduction, value) => feed(value, id, Write::Reduce(reduction)),
+                    _ if self.accumulated.contains_key(&id) => {
+                        feed(self.accumulated[&id].0, id, self.accumulated[&id].1)
+                    }
                     Op::Concat(ref parts) => {
                         let mut at = 0;
                         for &part in parts {
@@ -132,16 +158,22 @@ impl Planner<'_> {
         let Op::Scan { scan, steps, first, carry, next, keep_all } = *self.graph.op(id) else { unreachable!() };
         let copy = |value, into, how| Sink { value, into, how };
         let mut body = self.stages(Some(scan));
-        let mut sinks = vec![copy(next, carry, Write::At(0))];
-        sinks.extend(keep_all.then(|| copy(next, id, Write::AtStep(scan))));
-        body.push(self.fuse(sinks));
+        body.extend(keep_all.then(|| self.fuse(vec![copy(next, id, Write::AtStep(scan))])));
+        body.push(Stage::Loop(Loop {
+            len: self.graph.len(carry),
+            ..self.looped(vec![copy(next, carry, Write::At(0))])
+        }));
         let mut stages = vec![self.fuse(vec![copy(first, carry, Write::At(0))]), Stage::Repeat { scan, steps, body }];
         stages.extend((!keep_all).then(|| self.fuse(vec![copy(carry, id, Write::At(0))])));
         stages
     }
 
-    /// One loop that feeds sinks of one length.
     fn fuse(&self, sinks: Vec<Sink>) -> Stage {
+        Stage::Loop(self.looped(sinks))
+    }
+
+    /// One loop that feeds sinks of one length.
+    fn looped(&self, sinks: Vec<Sink>) -> Loop {
         let made_here =
             |id: Id| !self.stored.contains(&id) || sinks.iter().any(|sink| sink.value == id && sink.into == id);
         let mut body = BTreeSet::new();
@@ -151,6 +183,6 @@ impl Planner<'_> {
                 pending.extend(self.graph.op(id).elementwise_inputs());
             }
         }
-        Stage::Loop(Loop { len: self.graph.len(sinks[0].value), body: body.into_iter().collect(), sinks })
+        Loop { len: self.graph.len(sinks[0].value), body: body.into_iter().collect(), sinks }
     }
 }

@@ -85,6 +85,12 @@ pub(super) fn rewrite<'g>(builder: &'g Builder, op: &Op, len: usize) -> Option<E
         Op::Gather { .. } | Op::Reduce(..) if builder.rewriting.get() > MAX_DEPTH => None,
         Op::Gather { from, index } => gather(expr(from), index, len),
         Op::Reduce(Reduction::Sum, a) => sum(expr(a)),
+        Op::Scatter { of, .. } if len == 1 => Some(expr(of).sum()),
+        Op::Scatter { of, table } if expr(of).len() == len => {
+            let mut sources = vec![None; len];
+            expr(table).indices().into_iter().enumerate().for_each(|(source, index)| sources[index] = Some(source));
+            Some(expr(of).pick(&sources.into_iter().collect::<Option<Vec<_>>>()?))
+        }
         Op::Product { inner: 0, .. } => Some(builder.number(0.0).repeat_to(len)),
         Op::Product { left, right, .. } if len == 1 => Some((expr(left) * expr(right)).sum()),
         Op::Product { left, right, inner: 1, columns } => {

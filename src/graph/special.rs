@@ -1,7 +1,7 @@
 //! Functions made from the primitives, so that each is written once for both backends.
 
 use super::Expr;
-use std::f64::consts::{FRAC_1_SQRT_2, LN_10};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_10, PI};
 
 pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
 
@@ -154,4 +154,24 @@ pub fn log_beta_tails<'g>(a: Expr<'g>, b: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2
         1.0 - odd / (1.0 + even / rest)
     });
     both_tails(is_lower, front - (a * fraction).log())
+}
+
+/// The slope of `lgamma`: Stirling's series after ten steps of recurrence, and reflection below 0.
+pub fn digamma(x: Expr) -> Expr {
+    let positive = x.below(0.0).select(1.0 - x, x);
+    let inverse = (positive + 10.0).reciprocal();
+    let terms = [1.0 / 132.0, -1.0 / 240.0, 1.0 / 252.0, -1.0 / 120.0, 1.0 / 12.0];
+    let series = terms.into_iter().fold(x.builder.number(0.0), |rest, term| (rest + term) * inverse.square());
+    let shifted = (positive + 10.0).log() - inverse * 0.5 - series;
+    let value = (0..10).fold(shifted, |value, k| value - (positive + f64::from(k)).reciprocal());
+    x.below(0.0).select(value - (x * PI).cos() / (x * PI).sin() * PI, value)
+}
+
+pub fn cumsum(values: Expr) -> Expr {
+    if values.len() < 2 {
+        return values;
+    }
+    let scan = values.builder.scan(values.len());
+    let element = values.stepped_slice(scan.step(|step| step as f64), 1, 1);
+    scan.all(values.builder.number(0.0), scan.carry(1) + element)
 }

@@ -28,7 +28,8 @@ pub struct Layout {
 
 /// A graph lowered for one [`Layout`].
 pub struct Density {
-    /// Defines `set_point(i, x)`, `get_point(i)` and `density() -> Values`, whose fields are `outputs`.
+    /// Defines `set_point(i, x)`, `get_point(i)`, `density() -> Values` with a field for each output, and
+    /// `get_gradient(i)`.
     pub source: String,
     pub data: Vec<u32>,
     /// Words of `scratch` that each chain needs.
@@ -48,14 +49,16 @@ struct Writer<'a> {
     scratch_words: usize,
     data: Vec<u32>,
     tables: HashMap<(Id, bool), usize>,
+    /// The matrices in columns of four, so that one and its transpose share their loads.
+    quads: HashMap<Vec<u32>, usize>,
     in_loop: BTreeSet<Id>,
 }
 
 impl Density {
-    /// Lowers scalar outputs, each with the name of its field.
-    pub fn new(graph: &Graph, outputs: &[(&str, Id)], layout: Layout) -> Self {
+    /// Lowers scalar outputs, each with the name of its field, and perhaps a gradient.
+    pub fn new(graph: &Graph, outputs: &[(&str, Id)], gradient: Option<Id>, layout: Layout) -> Self {
         let roots: Vec<Id> = outputs.iter().map(|output| output.1).collect();
-        let plan = Plan::new(graph, &roots);
+        let plan = Plan::new(graph, &[&roots[..], gradient.as_slice()].concat(), layout.team > 1);
         let mut writer = Writer {
             graph,
             layout,
@@ -66,6 +69,7 @@ impl Density {
             scratch_words: 0,
             data: vec![0; 4],
             tables: HashMap::new(),
+            quads: HashMap::new(),
             in_loop: BTreeSet::new(),
         };
         let (set, get) = (writer.store(None, "i", "x"), writer.element(None, "i"));
@@ -74,9 +78,13 @@ impl Density {
             writer.stored.iter().filter(|&&id| graph.len(id) == 1).map(|id| format!("var n{}: f32;\n", id.0)).collect();
         let fields: String = outputs.iter().map(|(name, _)| format!("{name}: f32, ")).collect();
         let results: String = roots.iter().map(|&root| writer.operand(root) + ", ").collect();
-        let source = format!(
-            "{}struct Values {{ {fields}}}\nfn set_point(i: u32, x: f32) {{ {set} }}\nfn get_point(i: u32) -> f32 {{ return {get}; }}
-fn density() -> Values {{\n{variables}{body}return Values({results});\n}}\n",
+        // A scalar is local to `density`.
+        let (keep, slope) = match gradient {
+            Some(id) if graph.len(id) == 1 => (format!("lone_slope = {};\n", writer.operand(id)), "lone_slope".into()),
+            _ => (String::new(), gradient.map_or("0.0".into(), |id| writer.element(Some(id), "i"))),
+        };
+        let source = format!("{}var<private> lone_slope: f32;\nfn get_gradient(i: u32) -> f32 {{ return {slope}; }}\nstruct Values {{ {fields}}}\nfn set_point(i: u32, x: f32) {{ {set} }}\nfn get_point(i: u32) -> f32 {{ return {get}; }}
+fn density() -> Values {{\n{variables}{body}{keep}return Values({results});\n}}\n",
             writer.declarations
         );
         writer.data.resize(writer.data.len().next_multiple_of(4), 0);
@@ -185,12 +193,15 @@ impl Writer<'_> {
         let blocked = len.div_ceil(lanes) > SUM_BLOCK;
         let (mut before, mut inside, mut after) = (String::new(), String::new(), String::new());
         let (mut block_start, mut block_end) = (String::new(), String::new());
-        let mut per_element = 1;
+        let (mut per_element, mut around) = (1, 0);
         for &id in body {
             inside += &self.define(id, &format!("e{}", id.0), "i");
             self.in_loop.insert(id);
             if let Op::Product { left, inner, columns, .. } = *self.graph.op(id) {
                 per_element += if self.is_unrolled(left, inner, columns) { 0 } else { inner + 1 };
+            }
+            if let Op::Scatter { of, .. } = *self.graph.op(id) {
+                per_element += 2 * self.graph.len(of).div_ceil(*len) + 1;
             }
         }
         for sink in sinks {
@@ -198,6 +209,35 @@ impl Writer<'_> {
             let index = match sink.how {
                 Write::At(at) => format!("{at}u + i"),
                 Write::AtStep(scan) => format!("step{} * {len}u + i", scan.0),
+                Write::Scatter(table) => {
+                    let (place, count) = (format!("data[{}u + i]", self.table(table, true)), self.graph.len(sink.into));
+                    let sum = format!("{} + {value}", self.element(Some(sink.into), &place));
+                    before += &format!(
+                        "for (var i = 0u; i < {count}u; i++) {{ {} }}\n",
+                        self.store(Some(sink.into), "i", "0.0")
+                    );
+                    inside += &(self.store(Some(sink.into), &place, &sum) + "\n");
+                    around += count;
+                    continue;
+                }
+                Write::Weigh(matrix) => {
+                    let (values, count) = (self.graph.table(matrix), self.graph.len(sink.into));
+                    for (quad, at) in
+                        self.quads(*len, count, |row, column| values[column * len + row]).into_iter().enumerate()
+                    {
+                        before += &format!("var {total}_{quad} = vec4f();\n");
+                        inside += &format!("{total}_{quad} += {value} * quads[{at}u + i];\n");
+                        if shared {
+                            after += &format!("{total}_{quad} = team_sums({total}_{quad});\n");
+                            around += 64;
+                        }
+                        let stores = (4 * quad..count.min(4 * quad + 4)).map(|k| {
+                            self.store(Some(sink.into), &format!("{k}u"), &format!("{total}_{quad}[{}]", k % 4))
+                        });
+                        after += &format!("if lane == 0u {{ {} }}\n", stores.collect::<String>());
+                    }
+                    continue;
+                }
                 Write::Reduce(reduction) => {
                     before += &format!("{total} = {};\n", literal(reduction.start()));
                     inside += &match reduction {
@@ -232,8 +272,10 @@ for (var i = block + {first}; i < end; i += {lanes}u) {{\n{inside}}}\n{block_end
         };
         // No lane may overwrite an array that another still reads, nor read one that another still writes.
         let barrier = if stores { "team_barrier();\n" } else { "" };
-        let iterations =
-            len.div_ceil(lanes) * per_element + 2 * len.div_ceil(span) + if shared { 64 * sinks.len() } else { 0 };
+        let iterations = around
+            + len.div_ceil(lanes) * per_element
+            + 2 * len.div_ceil(span)
+            + if shared { 64 * sinks.len() } else { 0 };
         (format!("{barrier}{before}{looped}{after}{barrier}"), iterations)
     }
 
@@ -274,6 +316,21 @@ for (var i = block + {first}; i < end; i += {lanes}u) {{\n{inside}}}\n{block_end
                 let b = self.element(Some(right), &format!("k * {columns}u + i % {columns}u"));
                 return format!("var {name} = 0.0;\nfor (var k = 0u; k < {inner}u; k++) {{ {name} += {a} * {b}; }}\n");
             }
+            Op::Scatter { of, table } => {
+                // The sources are sorted by their sum here, so that each sum has one writer and one order.
+                let targets = self.graph.table(table);
+                let mut sources: Vec<u32> = (0..targets.len() as u32).collect();
+                sources.sort_by_key(|&source| targets[source as usize] as u32);
+                let (starts, listed) = (self.data.len(), self.data.len() + self.graph.len(id) + 1);
+                let start = |sum: usize| {
+                    (listed + sources.partition_point(|&source| (targets[source as usize] as usize) < sum)) as u32
+                };
+                self.data.extend((0..=self.graph.len(id)).map(start).chain(sources.iter().copied()));
+                let term = self.element(Some(of), "data[k]");
+                return format!(
+                    "var {name} = 0.0;\nfor (var k = data[{starts}u + i]; k < data[{starts}u + i + 1u]; k++) {{ {name} += {term}; }}\n"
+                );
+            }
             Op::Point | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
                 unreachable!("sinks fill these")
             }
@@ -285,19 +342,31 @@ for (var i = block + {first}; i < end; i += {lanes}u) {{\n{inside}}}\n{block_end
         columns == 1 && inner <= UNROLLED_ROW && self.graph.constant(left).is_some()
     }
 
-    /// Row `i` of a constant matrix times a vector. The matrix lies in columns of four, so that one
-    /// load brings four entries and neighbouring lanes read neighbouring memory.
+    /// Stores a matrix in columns of four, so that one load brings four entries and neighbouring lanes
+    /// read neighbouring memory. Gives each such column's place in `quads`.
+    fn quads(&mut self, rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64) -> Vec<usize> {
+        let place = |first: usize| {
+            let word =
+                |at: usize| if first + at % 4 < columns { finite(entry(at / 4, first + at % 4)).to_bits() } else { 0 };
+            *self.quads.entry((0..4 * rows).map(word).collect()).or_insert_with_key(|words| {
+                self.data.resize(self.data.len().next_multiple_of(4), 0);
+                self.data.extend(words);
+                self.data.len() / 4 - rows
+            })
+        };
+        (0..columns).step_by(4).map(place).collect()
+    }
+
+    /// Row `i` of a constant matrix times a vector.
     fn unrolled_row(&mut self, matrix: Id, vector: Id, inner: usize) -> String {
         let values = self.graph.table(matrix);
-        self.data.resize(self.data.len().next_multiple_of(4), 0);
         let mut terms = Vec::new();
-        for first in (0..inner).step_by(4) {
-            let (at, used) = (self.data.len() / 4, first..inner.min(first + 4));
-            for row in values.chunks(inner) {
-                self.data.extend((first..first + 4).map(|column| row.get(column).map_or(0, |&x| finite(x).to_bits())));
-            }
-            let mut elements: Vec<String> =
-                used.map(|column| self.element(Some(vector), &format!("{column}u"))).collect();
+        for (quad, at) in
+            self.quads(values.len() / inner, inner, |row, column| values[row * inner + column]).into_iter().enumerate()
+        {
+            let mut elements: Vec<String> = (4 * quad..inner.min(4 * quad + 4))
+                .map(|column| self.element(Some(vector), &format!("{column}u")))
+                .collect();
             elements.resize(4, "0.0".into());
             terms.push(format!("dot(quads[{at}u + i], vec4f({}))", elements.join(", ")));
         }
@@ -317,6 +386,7 @@ fn unary(op: Unary) -> &'static str {
         Unary::Lgamma => "lgamma",
         Unary::Log => "logarithm",
         Unary::Log1p => "log1p",
+        Unary::Logistic => "logistic",
         Unary::Reciprocal => "reciprocal",
         Unary::Sin => "sine",
         Unary::Softplus => "softplus",

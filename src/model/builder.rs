@@ -16,6 +16,14 @@ pub(super) struct Inputs {
     pub fixed: IndexMap<String, Vec<f64>>,
 }
 
+/// All that compiling needs.
+pub(super) struct Recipe {
+    pub source: Source,
+    pub statements: Vec<Statement>,
+    pub data: HashMap<String, Column>,
+    pub inputs: Inputs,
+}
+
 #[derive(Clone, Debug)]
 enum Given {
     Numbers(Vec<f64>, Vec<usize>),
@@ -120,7 +128,13 @@ impl ModelBuilder {
                 ensure!(!values.iter().any(|value| value.is_nan()), "cannot {what} `{name}` to NaN");
             }
         }
-        compile::compile(&self.source, &statements, &self.read_data(&statements)?, &self.inputs).map_err(explain)
+        let recipe = Recipe {
+            data: self.read_data(&statements)?,
+            source: self.source.clone(),
+            statements,
+            inputs: self.inputs.clone(),
+        };
+        compile::compile(&recipe.into(), compile::Form::Bounded)
     }
 
     fn read_data(&self, statements: &[Statement]) -> Result<HashMap<String, Column>> {

@@ -60,15 +60,6 @@ fn mean(values: Expr) -> Expr {
     values.sum() / values.len() as f64
 }
 
-fn cumsum(values: Expr) -> Expr {
-    if values.len() < 2 {
-        return values;
-    }
-    let scan = values.builder.scan(values.len());
-    let element = values.stepped_slice(scan.step(|step| step as f64), 1, 1);
-    scan.all(values.builder.number(0.0), scan.carry(1) + element)
-}
-
 /// Calls one of [`names`].
 pub fn call<'g>(name: &str, arguments: &[Array<'g>]) -> Result<Array<'g>, String> {
     let Some(&(_, form)) = FUNCTIONS.iter().find(|function| function.0 == name) else {
@@ -81,7 +72,7 @@ pub fn call<'g>(name: &str, arguments: &[Array<'g>]) -> Result<Array<'g>, String
             Array::zip(&[a, b], |x| function(x[0], x[1]))
         }
         (Form::Whole(function) | Form::WholeOrPair(function, _), [v]) => Ok(v.reduce(function)),
-        (Form::Cumsum, [v]) if is_vector(v) => Ok(v.map(cumsum)),
+        (Form::Cumsum, [v]) if is_vector(v) => Ok(v.map(special::cumsum)),
         (Form::Len, [v]) if !v.shape.is_empty() => Ok(Array::scalar(v.expr.builder.number(v.shape[0] as f64))),
         (Form::Columns, _) if arguments.iter().any(is_vector) => {
             let rows = arguments.iter().filter(|array| is_vector(array)).map(|array| array.shape[0]).max().unwrap_or(0);

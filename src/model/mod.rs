@@ -9,27 +9,30 @@ mod data;
 mod distributions;
 mod draw;
 mod functions;
+mod gradient;
 mod mvnormal;
 mod names;
 mod syntax;
+mod unconstrained;
 mod variable;
 
 pub use builder::ModelBuilder;
 pub use builtin::{BUILT_IN_MODELS, BuiltIn};
 pub(crate) use data::read_numbers;
+pub(crate) use gradient::{Slope, Slopes};
 pub(crate) use mvnormal::factor;
 pub use variable::Variable;
 
 use crate::error::ensure;
 use crate::graph::{Builder, Graph, Id, Program};
 use crate::{Error, Result};
-use builder::Inputs;
+use builder::Recipe;
 use coordinate::Coordinate;
 use distributions::Distribution;
 use rayon::prelude::*;
 use std::path::Path;
-use std::sync::Arc;
-use syntax::{Source, Span};
+use std::sync::{Arc, OnceLock};
+use syntax::Span;
 
 /// A log likelihood this low or lower counts as L = 0, and is stored as this value.
 pub const EXCLUDED: f64 = -1e29;
@@ -39,7 +42,8 @@ pub(crate) type Closure = Arc<dyn Fn(&[f64]) -> f64 + Send + Sync>;
 /// Priors and a likelihood, compiled once for every sampler and device.
 #[derive(Clone)]
 pub struct Model {
-    source: Source,
+    recipe: Arc<Recipe>,
+    unconstrained: OnceLock<Box<Model>>,
     pub(crate) graph: Graph,
     /// The number of coordinates that samplers move in.
     pub(crate) dimension: usize,
@@ -48,6 +52,10 @@ pub struct Model {
     /// The normalised log prior density of the parameters' values.
     value_prior: Id,
     pub(crate) likelihood: Likelihood,
+    /// The gradient of the log prior and the log likelihood together, if the coordinates are unconstrained.
+    pub(crate) gradient: Option<Id>,
+    /// False if the density may jump, as at a condition on a parameter.
+    pub(crate) is_smooth: bool,
     requirements: Vec<(Id, Span)>,
     parameters: Vec<Parameter>,
     derived: Vec<Variable>,
@@ -83,6 +91,8 @@ struct Parameter {
     coordinate: Coordinate,
     /// The logarithm of each element's slope against its coordinate.
     log_slope: Id,
+    /// Its coordinates in the model's other form: unconstrained ones, or back from those.
+    twin: Id,
     span: Span,
 }
 
@@ -104,7 +114,11 @@ impl LogDensity {
 
 impl std::fmt::Debug for Model {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("Model").field("name", &self.source.name).field("columns", &self.column_names()).finish()
+        formatter
+            .debug_struct("Model")
+            .field("name", &self.recipe.source.name)
+            .field("columns", &self.column_names())
+            .finish()
     }
 }
 
@@ -138,12 +152,12 @@ impl Model {
 
     /// The path or the built-in name that the model was loaded by.
     pub fn name(&self) -> &str {
-        &self.source.name
+        &self.recipe.source.name
     }
 
     /// The model's text.
     pub fn source(&self) -> &str {
-        &self.source.text
+        &self.recipe.source.text
     }
 
     /// The number of parameter elements.
@@ -228,7 +242,10 @@ impl Model {
     /// Roughly the operations in one evaluation and a sampler's use of it. A closure is taken to be slow.
     pub(crate) fn turn_work(&self) -> usize {
         let closure = if self.likelihood.closure.is_some() { 100_000 } else { 0 };
-        self.graph.work(&self.device_outputs()).0.saturating_add(10 * self.dimension + 100 + closure)
+        self.graph
+            .work(&[&self.device_outputs(), self.gradient.as_slice()].concat())
+            .0
+            .saturating_add(10 * self.dimension + 100 + closure)
     }
 
     /// The most prior draws to try in search of points where the likelihood is not 0.
@@ -246,7 +263,7 @@ impl Model {
     }
 
     /// The slope of each parameter element against its coordinate.
-    pub(crate) fn slopes(&self, point: &[f64]) -> Vec<f64> {
+    pub(crate) fn value_slopes(&self, point: &[f64]) -> Vec<f64> {
         let roots: Vec<Id> = self.parameters.iter().map(|parameter| parameter.log_slope).collect();
         self.graph.evaluate(&roots, point).into_iter().flatten().map(f64::exp).collect()
     }
@@ -275,8 +292,8 @@ impl Model {
         let place = match guilty.map(|term| self.likelihood.terms[term].1) {
             Some(span) => format!(
                 "line {} (`{}`)",
-                self.source.line(span),
-                self.source.quote(span).lines().next().unwrap_or_default()
+                self.recipe.source.line(span),
+                self.recipe.source.quote(span).lines().next().unwrap_or_default()
             ),
             None if self.likelihood.closure.is_some() => "the likelihood function".into(),
             None => "the likelihood as the device rounds it".into(),
@@ -299,6 +316,10 @@ impl Model {
         ))
     }
 
+    pub(crate) fn has_flat_prior(&self) -> bool {
+        self.parameters.iter().any(|parameter| matches!(parameter.family, Family::Flat))
+    }
+
     /// Refuses a model with a `flat()` prior.
     pub(crate) fn need_proper_prior(&self, sampler: &str) -> Result<()> {
         match self.parameters.iter().find(|parameter| matches!(parameter.family, Family::Flat)) {
@@ -308,6 +329,6 @@ impl Model {
     }
 
     fn error(&self, span: Span, message: String) -> Error {
-        self.source.error(span.slip(message))
+        self.recipe.source.error(span.slip(message))
     }
 }

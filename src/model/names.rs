@@ -2,16 +2,20 @@
 //!
 //! It reads the text alone, so a slip is found even where `--set` or `--fix` leaves it unevaluated.
 
-use super::syntax::{Checked, Kind, Name, Span, Statement, Subscript, Term, Tilde, suggestion};
+use super::syntax::{Checked, Element, Kind, Name, Span, Statement, Subscript, Term, Tilde, suggestion};
 use super::{distributions, functions};
 use indexmap::{IndexMap, IndexSet};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    Data { used: bool },
+    Data {
+        used: bool,
+    },
     Constant,
     Parameter,
     Value,
+    /// An array that is defined element by element.
+    Series,
 }
 
 struct Scope<'a> {
@@ -57,7 +61,7 @@ impl<'a> Scope<'a> {
             Some((Role::Data { .. }, _)) => "data",
             Some((Role::Constant, _)) => "a constant",
             Some((Role::Parameter, _)) => "a parameter",
-            Some((Role::Value, _)) => "a value",
+            Some((Role::Value | Role::Series, _)) => "a value",
         };
         Err(name.span.slip(format!("`{}` is already the name of {what}", name.text)))
     }
@@ -85,6 +89,19 @@ impl<'a> Scope<'a> {
                     .then_some(())
                     .ok_or_else(|| name.span.slip(format!("the function `{}` is already defined", name.text)))
             }
+            Statement::Element(Element { name, index, value, range }) => {
+                if let Some((counter, ends)) = range {
+                    self.terms(ends)?;
+                    self.locals.push(&counter.text);
+                }
+                let is_begun = matches!(self.values.get(&name.text), Some((Role::Series, _)));
+                if range.is_some() && !is_begun {
+                    return Err(name.span.slip(format!("define `{}[0]` first, to start the recurrence", name.text)));
+                }
+                self.term(index).and_then(|()| self.term(value))?;
+                self.locals.clear();
+                if is_begun { Ok(()) } else { self.define(name, Role::Series) }
+            }
             Statement::Tilde(tilde) => self.tilde(tilde),
             Statement::Loglike(term) | Statement::Require(term) => self.term(term),
         }
@@ -99,7 +116,7 @@ impl<'a> Scope<'a> {
         tilde.arguments.iter().map(|argument| &argument.value).chain(bounds).try_for_each(|term| self.term(term))?;
         let Some((name, sizes)) = tilde.declaration() else { return self.term(&tilde.left) };
         match self.values.get(&name.text) {
-            Some((Role::Data { .. } | Role::Value, _)) => self.term(&tilde.left),
+            Some((Role::Data { .. } | Role::Value | Role::Series, _)) => self.term(&tilde.left),
             Some((Role::Parameter, _)) => Err(name.span.slip(format!(
                 "the parameter `{}` already has a prior; a further term goes in `loglike += ...`",
                 name.text

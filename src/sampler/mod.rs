@@ -1,18 +1,24 @@
 //! The host half of each sampler: what spans chains, in f64, written once for both backends.
 
+mod gradient;
 mod lines;
 mod mcmc;
 mod nan;
 mod nested;
+mod pathfinder;
 #[cfg(test)]
 mod plain_random;
 mod precision;
 mod prior_check;
 mod record;
+mod slices;
 mod spread;
+mod transition;
+mod weighted;
 
+pub use gradient::{AcceptanceMean, Criterion, Jitter, Metric};
 pub use lines::Interval;
-pub use mcmc::{Block, ChainRun, Mcmc, McmcState, Precondition, Sampler};
+pub use mcmc::{Block, ChainRun, Init, Mcmc, McmcState, Precondition, Sampler};
 pub use nested::{Nested, NestedRun, NestedState};
 pub use prior_check::PriorCheck;
 

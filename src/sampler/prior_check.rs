@@ -1,8 +1,13 @@
 //! Tries a model at draws from its prior, without sampling.
 
 use crate::model::EXCLUDED;
-use crate::{Model, Result};
+use crate::summary::finite;
+use crate::{Model, Result, random};
+use rand::RngExt;
 use serde::Serialize;
+
+const GRADIENT_POINTS: usize = 9;
+const MAX_GRADIENT_ERROR: f64 = 1e-3;
 
 /// What the likelihood does at draws from the prior.
 #[derive(Clone, Debug, Serialize)]
@@ -16,6 +21,8 @@ pub struct PriorCheck {
     pub nans: usize,
     /// The lowest, the median and the highest log likelihood among the others.
     pub log_likelihood: Option<[f64; 3]>,
+    /// The relative difference between the gradient and finite differences, at a typical draw.
+    pub gradient_error: Option<f64>,
     /// What the model and the draws give cause for.
     pub warnings: Vec<String>,
 }
@@ -45,7 +52,47 @@ impl PriorCheck {
         if usable.is_empty() {
             warnings.push(model.nothing_allowed(DRAWS, &points[..model.dimension]).to_string());
         }
+        let possible =
+            points.chunks(model.dimension).zip(&values).filter(|&(_, &value)| value > EXCLUDED && !is_nan(value));
+        let some: Vec<f64> = possible.take(GRADIENT_POINTS).flat_map(|(point, _)| point).copied().collect();
+        let mut gradient_error = None;
+        if let (Ok(free), false) = (model.unconstrained(), some.is_empty()) {
+            let points = model.to_other_form(&some);
+            let error = check_gradient(free, &points, seed);
+            if !error.is_finite() {
+                warnings
+                    .push(free.bad_gradient(&points[..model.dimension], points.len() / model.dimension).to_string());
+            } else if error > MAX_GRADIENT_ERROR {
+                warnings.push(format!("the gradient differs from finite differences by {error:.1e}; the density may be too rough, or too large, for gradient samplers"));
+            }
+            gradient_error = finite(error);
+        }
         let log_likelihood = usable.len().checked_sub(1).map(|last| [0, last / 2, last].map(|rank| usable[rank]));
-        Ok(Self { draws: DRAWS, excluded: DRAWS - nans - usable.len(), nans, log_likelihood, warnings })
+        Ok(Self { draws: DRAWS, excluded: DRAWS - nans - usable.len(), nans, log_likelihood, gradient_error, warnings })
     }
+}
+
+/// The median, over points, of the relative error in the slope along a random direction. No one
+/// spacing suits every model, so each point takes the best of several.
+fn check_gradient(model: &Model, points: &[f64], seed: u64) -> f64 {
+    let (slopes, mut rng) = (model.slopes(), random::stream(seed, [random::CHECKS]));
+    let error = |(point, slope): (&[f64], crate::model::Slope)| {
+        let direction: Vec<f64> = point.iter().map(|_| rng.random::<f64>() - 0.5).collect();
+        let (claimed, size) = direction
+            .iter()
+            .zip(&slope.gradient)
+            .fold((0.0, 1e-6), |(sum, size), (v, g)| (sum + v * g, size + (v * g).abs()));
+        let at_spacing = |spacing: f64| {
+            let ends: Vec<f64> = [spacing, -spacing]
+                .iter()
+                .flat_map(|h| point.iter().zip(&direction).map(move |(x, v)| x + h * v))
+                .collect();
+            let ends = slopes.at(&ends);
+            ((ends[0].log_density - ends[1].log_density) / (2.0 * spacing) - claimed).abs() / size
+        };
+        (2..10).map(|digits| at_spacing(0.1f64.powi(digits))).fold(f64::INFINITY, f64::min)
+    };
+    let mut errors: Vec<f64> = points.chunks(model.dimension).zip(slopes.at(points)).map(error).collect();
+    errors.sort_by(f64::total_cmp);
+    errors[errors.len() / 2]
 }

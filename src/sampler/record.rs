@@ -6,17 +6,15 @@ use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts};
 use crate::{Device, Model, Summary};
 use std::time::Instant;
 
-/// A run is not trusted if more than this share of its slice steps found no point.
-const STUCK_SHARE: f64 = 0.01;
-
 pub(super) struct Record {
     pub seed: u64,
     pub device: Device,
     pub started: Instant,
     pub seconds: Seconds,
     pub tally: Tally,
-    pub warnings: Vec<String>,
-    pub notes: Vec<String>,
+    /// The gradients that Pathfinder took to prepare the run.
+    pub pathfinder_gradients: u64,
+    warnings: Vec<String>,
     /// Why f32 is too coarse for a run that has to stay in it.
     coarse: Option<String>,
 }
@@ -30,8 +28,8 @@ impl Record {
             started,
             seconds: Seconds::default(),
             tally: Tally::default(),
+            pathfinder_gradients: 0,
             warnings: vec![],
-            notes: vec![],
             coarse: None,
         }
     }
@@ -48,9 +46,9 @@ impl Record {
         true
     }
 
-    /// A summary with everything but the sampler's own results. `posterior` holds some draws' coordinates.
-    pub fn summary(&self, model: &Model, sampler: &str, slices: SliceCounts, posterior: &[f64]) -> Summary {
-        let mut summary = Summary {
+    /// A summary with no results in it yet.
+    pub fn summary(&self, model: &Model, sampler: &str) -> Summary {
+        Summary {
             format_version: FORMAT_VERSION,
             version: env!("CARGO_PKG_VERSION").into(),
             model: model.name().into(),
@@ -62,37 +60,33 @@ impl Record {
             parameters: Default::default(),
             rhat_kind: None,
             evaluations: self.tally.evaluations,
-            gradients: 0,
-            slices,
+            gradients: self.pathfinder_gradients,
+            slices: SliceCounts::default(),
             nested: None,
             mcmc: None,
+            gradient: None,
+            pathfinder: None,
             seconds: self.seconds,
             trusted: true,
-            warnings: self.warnings.clone(),
-            notes: self.notes.clone(),
-        };
-        summary.warnings.extend(model.warnings().iter().cloned());
-        summary.notes.extend(model.notes());
+            warnings: vec![],
+            notes: model.notes(),
+        }
+    }
+
+    /// Adds what holds for any sampler. `posterior` holds some draws' coordinates.
+    pub fn close(&self, model: &Model, posterior: &[f64], summary: &mut Summary) {
+        summary.warnings.extend(self.warnings.iter().chain(model.warnings()).cloned());
         if let Some(reason) = &self.coarse {
             summary.distrust(format!("f32 is too coarse for this model ({reason}); use `--precision f64`"));
         }
-        nan::report(model, &self.tally, posterior, self.seed, &mut summary);
-        let SliceCounts { shrink_caps, slice_steps, .. } = slices;
-        if shrink_caps as f64 > STUCK_SHARE * slice_steps as f64 {
-            summary.distrust(format!(
-                "{shrink_caps} of {slice_steps} slice steps found no point, even beside their start; the likelihood may not give the same value twice"
-            ));
+        nan::report(model, &self.tally, posterior, self.seed, summary);
+        let undefined: Vec<&String> =
+            summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
+        if let Some(first) = undefined.first() {
+            let others =
+                if undefined.len() > 1 { format!(" (and {} more)", undefined.len() - 1) } else { String::new() };
+            summary.warnings.push(format!("`{first}`{others} is NaN or infinite in some draws, so it has no mean"));
         }
-        summary
-    }
-}
-
-/// Warns of reported values that have no mean.
-pub(super) fn report_undefined(summary: &mut Summary) {
-    let undefined: Vec<&String> =
-        summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
-    if let Some(first) = undefined.first() {
-        let others = if undefined.len() > 1 { format!(" (and {} more)", undefined.len() - 1) } else { String::new() };
-        summary.warnings.push(format!("`{first}`{others} is NaN or infinite in some draws, so it has no mean"));
+        summary.seconds.total = self.started.elapsed().as_secs_f64();
     }
 }

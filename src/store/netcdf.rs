@@ -1,7 +1,7 @@
 //! The netCDF-4 file that ArviZ reads.
 
 use crate::ChainRun;
-use netcdf_writer::{DimensionId, NcFileBuilder, NcWriteFormat, NcWriteOptions};
+use netcdf_writer::{DimensionId, NcAttrValue, NcFileBuilder, NcWriteFormat, NcWriteOptions};
 use std::io::{self, Write};
 
 pub(super) fn write(out: &mut impl Write, run: &ChainRun) -> io::Result<()> {
@@ -52,7 +52,19 @@ fn build(run: &ChainRun) -> netcdf_writer::Result<NcFileBuilder> {
         file.write_variable(stored, &values)?;
     }
     let axes = group(&mut file, "sample_stats", run)?;
-    let stored = file.add_variable_path::<f64>("sample_stats/lp", &axes)?;
-    file.write_variable(stored, run.log_densities())?;
+    let step_sizes = run.summary.gradient.as_ref().map(|details| vec![details.step_size; run.log_densities().len()]);
+    let own =
+        [("lp", run.log_densities())].into_iter().chain(step_sizes.as_deref().map(|values| ("step_size", values)));
+    for (name, values) in own.chain(run.stats()) {
+        let path = format!("sample_stats/{name}");
+        if name == "diverging" {
+            let stored = file.add_variable_path::<i8>(path, &axes)?;
+            file.add_variable_attribute(stored, "dtype", NcAttrValue::Chars("bool".into()))?;
+            file.write_variable(stored, &values.iter().map(|&value| value as i8).collect::<Vec<_>>())?;
+        } else {
+            let stored = file.add_variable_path::<f64>(path, &axes)?;
+            file.write_variable(stored, values)?;
+        }
+    }
     Ok(file)
 }

@@ -3,7 +3,7 @@
 use super::pace::Pace;
 use super::shader::Shader;
 use super::{Buffer, Gpu};
-use crate::backend::machine::Machine;
+use crate::backend::machine::{Machine, record_width};
 use crate::backend::{Chains, Job, Tally};
 use crate::error::ensure;
 use crate::{Model, Result};
@@ -73,7 +73,7 @@ impl<M: Machine> GpuChains<M> {
         data.write(&gpu, &std::mem::take(&mut shader.data))?;
         Ok(Self {
             kernel: gpu.kernel(&shader.source)?,
-            pace: Pace::new(shader.work, shader.max_turns),
+            pace: Pace::new(shader.work, 1),
             shader,
             dimension: model.dimension,
             settings: Buffer::new(&gpu, "the settings", Buffer::SETTINGS),
@@ -200,14 +200,15 @@ impl<M: Machine> Chains<M> for GpuChains<M> {
         self.points.write(&self.gpu, &single(points))
     }
 
-    fn tune(&mut self, settings: M::Settings, table: &[f64]) -> Result<()> {
+    fn tune(&mut self, settings: M::Settings, table: &[f64], passes: usize) -> Result<()> {
+        self.pace.max_turns = self.shader.max_turns(passes);
         self.settings.write(&self.gpu, &M::settings_words(&settings))?;
         self.table.write(&self.gpu, &single(table))
     }
 
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally> {
         let Shader { team, workgroup, saved_words, scratch_words, work, .. } = self.shader;
-        let record_words = job.draws as usize * (self.dimension + 1);
+        let record_words = job.draws as usize * record_width::<M>(self.dimension);
         let by_memory =
             (self.gpu.largest_buffer() - self.progress_words()) / record_words.max(saved_words + scratch_words);
         let by_workgroups = self.gpu.device.limits().max_compute_workgroups_per_dimension as usize * workgroup / team;

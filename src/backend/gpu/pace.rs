@@ -12,7 +12,7 @@ pub(super) struct Pace {
     /// A number of turns that takes about the target time with `chains` chains.
     turns: f64,
     chains: usize,
-    max_turns: u32,
+    pub max_turns: u32,
 }
 
 impl Pace {

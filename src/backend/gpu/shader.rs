@@ -12,8 +12,8 @@ const SOLO_DIMENSION: usize = 64;
 const BUSY_LANES: usize = 32_768;
 /// With fewer operations in a density, a team's barriers cost more than sharing saves.
 const TEAM_WORK: usize = 2_000;
-/// Workgroup memory that every device has, less what shaders/gpu/team.wgsl takes.
-const SHARED_WORDS: usize = 4096 - 272;
+/// Workgroup memory that every device has, less what shaders/gpu/team.wgsl takes beside four words for each lane.
+const SHARED_WORDS: usize = 4096 - 48;
 /// lavapipe silently stops looping after 65,535 iterations of one lane, all loops together.
 const SOFTWARE_ITERATIONS: usize = 60_000;
 
@@ -27,7 +27,8 @@ pub(super) struct Shader {
     pub scratch_words: usize,
     /// Operations in one turn of one chain.
     pub work: usize,
-    pub max_turns: u32,
+    /// On a software driver, the loop iterations of a dispatch, of a density, and of a pass over a vector.
+    software_iterations: Option<[usize; 3]>,
 }
 
 fn choose_team(dimension: usize, chains: usize, (work, longest): (usize, usize), is_software: bool) -> usize {
@@ -47,19 +48,24 @@ impl Shader {
     pub fn new<M: Machine>(model: &Model, chains: usize, team: Option<usize>, is_software: bool) -> Self {
         let (dimension, outputs) =
             (model.dimension, [("prior", model.prior), ("likelihood", model.likelihood.varying)]);
-        let size = model.graph.work(&outputs.map(|output| output.1));
+        let gradient = model.gradient.filter(|_| M::USES_GRADIENT);
+        let size = model.graph.work(&[&outputs.map(|output| output.1), gradient.as_slice()].concat());
         let team = team.unwrap_or_else(|| choose_team(dimension, chains, size, is_software));
-        let density = Density::new(&model.graph, &outputs, Layout { dimension, team, shared_words: SHARED_WORDS });
+        let density = Density::new(
+            &model.graph,
+            &outputs,
+            gradient,
+            Layout { dimension, team, shared_words: SHARED_WORDS - 4 * team },
+        );
         let (elements, workgroup) = (dimension.div_ceil(team), if team == 1 { SOLO_WORKGROUP } else { team });
         let (storage, lane_words) = storage::<M>(elements);
         let source = [
             &*format!(
                 "const DIMENSION = {dimension}u;\nconst TEAM = {team}u;\nconst WORKGROUP = {workgroup}u;\nconst N = {elements}u;
-const SCRATCH_WORDS = {}u;\nconst COUNTS = {}u;\nalias Real = f32;\nalias Vector = array<f32, N>;\n",
+const SCRATCH_WORDS = {}u;\nconst COUNTS = {}u;\nconst STATS = {}u;\nconst LENGTH = N;\nalias Real = f32;\nalias Vector = array<f32, N>;\n",
                 density.scratch_words,
-                M::COUNTS.len()
-            ),
-            if team == 1 { include_str!("../../../shaders/gpu/solo.wgsl") } else { include_str!("../../../shaders/gpu/team.wgsl") },
+                M::COUNTS.len(), M::STATS.len()),
+            if team == 1 { concat!(include_str!("../../../shaders/gpu/solo.wgsl"), include_str!("../../../shaders/machine/alone.wgsl")) } else { include_str!("../../../shaders/gpu/team.wgsl") },
             include_str!("../../../shaders/gpu/math.wgsl"),
             &density.source,
             M::SOURCE,
@@ -68,9 +74,12 @@ const SCRATCH_WORDS = {}u;\nconst COUNTS = {}u;\nalias Real = f32;\nalias Vector
         ]
         .concat();
 
-        // A machine's turn has a dozen loops over a vector at most, and some short ones.
-        let per_turn = density.iterations.saturating_add(12 * (elements + 1) + dimension + 50);
-        let software_turns = SOFTWARE_ITERATIONS.saturating_sub(3 * lane_words) / per_turn;
+        let per_turn = density.iterations.saturating_add(dimension + 100);
+        let software_iterations = is_software.then_some([
+            SOFTWARE_ITERATIONS.saturating_sub(3 * lane_words),
+            per_turn,
+            elements + if team == 1 { 1 } else { 48 },
+        ]);
         Self {
             source,
             data: density.data,
@@ -79,34 +88,45 @@ const SCRATCH_WORDS = {}u;\nconst COUNTS = {}u;\nalias Real = f32;\nalias Vector
             saved_words: lane_words * team,
             scratch_words: density.scratch_words,
             work: size.0,
-            max_turns: if is_software { software_turns.max(1) as u32 } else { 1 << 20 },
+            software_iterations,
         }
+    }
+
+    /// The most turns in one dispatch, for a machine that makes `passes` over a vector in each.
+    pub fn max_turns(&self, passes: usize) -> u32 {
+        self.software_iterations
+            .map_or(1 << 20, |[budget, density, pass]| (budget / density.saturating_add(passes * pass)).max(1) as u32)
     }
 }
 
-/// WGSL that keeps a machine's variables between dispatches, and the words that one lane needs.
+/// WGSL that reaches a machine's own variables, as to keep them between dispatches, and the words that one lane needs.
 fn storage<M: Machine>(elements: usize) -> (String, usize) {
     let (mut save, mut restore, mut words) = (String::new(), String::new(), 0);
     for &(name, kind) in M::VARIABLES {
+        let len = if let Variable::Vectors(count) = kind { Some(count * elements) } else { None };
         let (each, index, offset) =
-            if kind == Variable::Vector { ("for (var k = 0u; k < N; k++) ", "[k]", " + k") } else { ("", "", "") };
+            len.map_or((String::new(), "", ""), |len| (format!("for (var k = 0u; k < {len}u; k++) "), "[k]", " + k"));
         let word = format!("memory[({words}u{offset}) * control.chains * TEAM + thread]");
         let (to_word, from_word) = match kind {
             Variable::Word => ("u32", "u32"),
             Variable::Truth => ("u32", "bool"),
-            Variable::Real | Variable::Vector => ("bitcast<u32>", "bitcast<f32>"),
+            Variable::Real | Variable::Vectors(_) => ("bitcast<u32>", "bitcast<f32>"),
         };
         save += &format!("{each}{{ {word} = {to_word}({name}{index}); }}\n");
         restore += &format!("{each}{{ {name}{index} = {from_word}({word}); }}\n");
-        words += if kind == Variable::Vector { elements } else { 1 };
+        words += len.unwrap_or(1);
     }
+    let stats: String =
+        (0..).zip(M::STATS).map(|(i, name): (u32, _)| format!("records[row + {i}u] = stat_{name};\n")).collect();
+    let gradient = if M::USES_GRADIENT { "gradient[k] = slope;" } else { "" };
     let counts: String = (0..)
         .zip(M::COUNTS)
         .map(|(i, name)| format!("add_count(MACHINE_COUNTS + {}u, count_{name});\n", 2 * i))
         .collect();
     (
         format!(
-            "fn save(thread: u32) {{\n{save}}}\nfn restore(thread: u32) {{\n{restore}}}\nfn add_counts() {{\n{counts}}}\n"
+            "fn save(thread: u32) {{\n{save}}}\nfn restore(thread: u32) {{\n{restore}}}\nfn add_counts() {{\n{counts}}}
+fn record_stats(row: u32) {{\n{stats}}}\nfn set_gradient(k: u32, slope: f32) {{ {gradient} }}\n"
         ),
         words,
     )

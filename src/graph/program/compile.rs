@@ -38,7 +38,7 @@ pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize) 
         local: HashMap::new(),
         free_chunks: vec![],
     };
-    compiler.stages(&Plan::new(graph, outputs).stages);
+    compiler.stages(&Plan::new(graph, outputs, false).stages);
     for &output in outputs {
         let home = compiler.home(output);
         compiler.program.outputs.extend(home..home + graph.len(output));
@@ -199,6 +199,21 @@ impl<R: Real> Compiler<'_, R> {
                 Action::CopyToStep { from: self.place(sink.value), counter: self.counters[&scan], len },
                 Place::array(home),
             ),
+            (Write::Scatter(table), _) => (
+                Action::Scatter {
+                    from: self.place(sink.value),
+                    indices: self.indices(table),
+                    len: self.graph.len(sink.into),
+                },
+                Place::scalar(home),
+            ),
+            (Write::Weigh(matrix), _) => {
+                let matrix = self.pack(self.graph.table(matrix), len).0;
+                (
+                    Action::Weigh { from: self.place(sink.value), matrix, inner: len, len: self.graph.len(sink.into) },
+                    Place::scalar(home),
+                )
+            }
             (Write::Reduce(reduction), op) => {
                 let action = match *op {
                     _ if !absorbs_value => Action::Reduce(reduction, self.place(sink.value)),
@@ -248,16 +263,20 @@ impl<R: Real> Compiler<'_, R> {
                 }
             }
             Op::Product { left, right, inner, columns } => match self.graph.constant(left) {
-                Some(matrix) if columns == 1 => self.matrix_vector(matrix, inner, right),
+                Some(matrix) if columns == 1 => {
+                    let (matrix, spans) = self.pack(matrix, inner);
+                    Action::MatrixVector { matrix, spans, inner, vector: self.home(right) }
+                }
                 _ => Action::Product { left: self.home(left), right: self.home(right), inner, columns },
             },
-            Op::Point | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
+            Op::Point | Op::Scatter { .. } | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
                 unreachable!("sinks fill these")
             }
         }
     }
 
-    fn matrix_vector(&mut self, matrix: &[f64], inner: usize, vector: Id) -> Action {
+    /// Stores a matrix by blocks of rows, and gives its place and each block's non-zero columns.
+    fn pack(&mut self, matrix: &[f64], inner: usize) -> (usize, Vec<std::ops::Range<usize>>) {
         let at = self.program.numbers.len();
         let mut spans = Vec::new();
         for block in matrix.chunks(ROW_BLOCK * inner) {
@@ -267,6 +286,6 @@ impl<R: Real> Compiler<'_, R> {
             let used = |&column: &usize| (0..ROW_BLOCK).any(|row| entry(row, column) != 0.0);
             spans.push((0..inner).find(used).unwrap_or(0)..(0..inner).rfind(used).map_or(0, |last| last + 1));
         }
-        Action::MatrixVector { matrix: at, spans, inner, vector: self.home(vector) }
+        (at, spans)
     }
 }

@@ -107,6 +107,19 @@ enum Action {
     Reduce(Reduction, Place),
     SumProducts(Place, Place),
     SumSoftplus(Place),
+    /// Adds each element to the row that `indices` gives, of `len`.
+    Scatter {
+        from: Place,
+        indices: usize,
+        len: usize,
+    },
+    /// Adds a chunk of a packed constant matrix's columns, times a chunk of a vector, to `len` rows.
+    Weigh {
+        from: Place,
+        matrix: usize,
+        inner: usize,
+        len: usize,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -214,6 +214,21 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 }
                 self.accumulate(reduction, total, into);
             }
+            Action::Scatter { from, indices, len } => {
+                self.clear_at_first(into, len);
+                for (i, &index) in self.program.indices[indices + first..][..self.count].iter().enumerate() {
+                    self.add_to(into.at + index as usize, self.read(from, i));
+                }
+            }
+            Action::Weigh { from, matrix, inner, len } => {
+                self.clear_at_first(into, len);
+                for block in (0..len).step_by(ROW_BLOCK) {
+                    let columns = &numbers[matrix + block * inner..].as_chunks::<ROW_BLOCK>().0[first..][..self.count];
+                    for (row, sum) in (block..len).zip(self.multiply_block(columns, &self.rows[from.row(first, 0)..])) {
+                        self.add_to(into.at + row, sum);
+                    }
+                }
+            }
             Action::SumProducts(a, b) => {
                 let mut total = [zero; GROUPS];
                 fold!(self, total, |a, b| a.mul_add(b, total));
@@ -249,6 +264,20 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
         sums
     }
 
+    #[inline(always)]
+    fn clear_at_first(&mut self, into: Place, len: usize) {
+        if self.first == 0 {
+            self.rows[into.at..][..len].fill([self.lanes.number(0.0); GROUPS]);
+        }
+    }
+
+    #[inline(always)]
+    fn add_to(&mut self, row: usize, terms: Row<R, S, GROUPS>) {
+        for (sum, term) in self.rows[row].iter_mut().zip(terms) {
+            *sum += term;
+        }
+    }
+
     /// Joins this chunk's total to those before it.
     #[inline(always)]
     fn accumulate(&mut self, reduction: Reduction, total: Row<R, S, GROUPS>, into: Place) {
@@ -269,6 +298,7 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
             Unary::Exp => map!(self, into, i, |x| R::exp::<S>(x)),
             Unary::Floor => map!(self, into, i, |x| x.floor()),
             Unary::Log => map!(self, into, i, |x| R::log::<S>(x)),
+            Unary::Logistic => map!(self, into, i, |x| one / (one + R::exp::<S>(-x))),
             Unary::Reciprocal => map!(self, into, i, |x| one / x),
             Unary::Sqrt => map!(self, into, i, |x| x.sqrt()),
             Unary::Square => map!(self, into, i, |x| x * x),

@@ -62,6 +62,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
         self.depth += 1;
         let value = self.unguarded_value(term);
         self.depth -= 1;
+        if let Ok(Value::Array(array)) = &value {
+            let jumps = array.truth || matches!(&term.kind, Kind::Call(name, _) if name.text == "floor");
+            self.is_smooth &= !(jumps && array.random && array.expr.values().is_none());
+        }
         value
     }
 

@@ -56,7 +56,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
     }
 
     pub(super) fn index(&mut self, base: &'a Term, subscripts: &'a [Subscript], span: Span) -> Checked<Value<'g>> {
-        let array = match self.value(base)? {
+        let earlier = if let Subscript::At(index) = &subscripts[0] { self.earlier_element(base, index)? } else { None };
+        let subscripts = &subscripts[usize::from(earlier.is_some())..];
+        let array = match earlier.map_or_else(|| self.value(base), |element| Ok(Value::Array(element)))? {
+            Value::Array(array) if subscripts.is_empty() => return Ok(Value::Array(array)),
             Value::Array(array) => array,
             Value::Text(text, is_single) => {
                 let ([subscript], false) = (subscripts, is_single) else {

@@ -2,14 +2,17 @@
 
 mod expression;
 mod index;
+mod recurrence;
 mod tilde;
 
 use super::array::{Array, Value};
+use super::builder::{Inputs, Recipe};
 use super::data::Column;
 use super::syntax::{Checked, Name, Source, Span, Statement, Term};
-use super::{Inputs, Likelihood, Model, Parameter, Variable};
+use super::{Likelihood, Model, Parameter, Variable};
 use crate::graph::{Builder, Expr};
 use std::collections::HashMap;
+use std::sync::Arc;
 
 struct Function<'a> {
     name: &'a str,
@@ -24,6 +27,9 @@ struct Compiler<'a, 'g> {
     builder: &'g Builder,
     source: &'a Source,
     inputs: &'a Inputs,
+    form: Form,
+    is_smooth: bool,
+    recurrence: Option<recurrence::Recurrence<'a, 'g>>,
     globals: HashMap<&'a str, Value<'g>>,
     functions: Vec<Function<'a>>,
     /// The local names and the number of functions that the expression in hand can see.
@@ -44,18 +50,26 @@ struct Compiler<'a, 'g> {
     warnings: Vec<String>,
 }
 
-pub(super) fn compile(
-    source: &Source,
-    statements: &[Statement],
-    data: &HashMap<String, Column>,
-    inputs: &Inputs,
-) -> Checked<Model> {
+/// The coordinates that samplers move in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// The prior's density is 0 beyond its bounds, which suits slices.
+    Bounded,
+    /// Bounds lie at infinity, and there is a gradient: of everything, or of one likelihood term.
+    Unconstrained { only_term: Option<usize> },
+}
+
+pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> {
+    let Recipe { source, statements, data, inputs } = &**recipe;
     let builder = Builder::default();
     let constant = |value| Value::Array(Array::scalar(builder.number(value)));
     let mut compiler = Compiler {
         builder: &builder,
         source,
         inputs,
+        form,
+        is_smooth: true,
+        recurrence: None,
         globals: [("pi", constant(std::f64::consts::PI)), ("inf", constant(f64::INFINITY))].into(),
         functions: vec![],
         locals: vec![],
@@ -73,9 +87,9 @@ pub(super) fn compile(
         warnings: vec![],
     };
     for statement in statements {
-        compiler.statement(statement, data)?;
+        compiler.statement(statement, data).map_err(|slip| source.error(slip))?;
     }
-    let mut model = compiler.finish();
+    let mut model = compiler.finish(recipe.clone());
     model.graph = builder.finish();
     Ok(model)
 }
@@ -120,6 +134,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 self.functions.push(Function { name: &name.text, arguments, body });
                 self.visible_functions += 1;
             }
+            Statement::Element(element) => self.element(element)?,
             Statement::Tilde(tilde) => self.tilde(tilde)?,
             Statement::Loglike(term) => {
                 let total = self.array(term)?.expr.sum();
@@ -138,7 +153,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
     }
 
     /// The model, but for its graph.
-    fn finish(mut self) -> Model {
+    fn finish(mut self, recipe: Arc<Recipe>) -> Model {
         if self.dimension == 0 {
             // With every parameter fixed or empty, samplers move in one coordinate that nothing reads.
             self.dimension = 1;
@@ -152,11 +167,21 @@ impl<'a, 'g> Compiler<'a, 'g> {
             split => split,
         };
         let ids = |parts: &[Part]| parts.iter().map(|&(expr, span)| (expr.id, span)).collect();
+        let prior = (value_prior + self.total(self.jacobians.iter().copied())).split_constant().0;
+        let differentiated = match self.form {
+            Form::Bounded => None,
+            Form::Unconstrained { only_term } => {
+                Some(only_term.map_or(prior + varying, |term| self.likelihoods[term].0))
+            }
+        };
         Model {
-            source: self.source.clone(),
+            recipe,
+            unconstrained: Default::default(),
+            gradient: differentiated.map(|total| total.gradient(self.dimension).id),
+            is_smooth: self.is_smooth,
             graph: Default::default(),
             dimension: self.dimension,
-            prior: (value_prior + self.total(self.jacobians.iter().copied())).split_constant().0.id,
+            prior: prior.id,
             value_prior: value_prior.id,
             likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), closure: None },
             requirements: ids(&self.requirements),

@@ -1,11 +1,12 @@
 //! Compiles `~` statements: priors and likelihood terms.
 
-use super::Compiler;
+use super::{Compiler, Form};
 use crate::graph::Expr;
 use crate::model::array::{Array, Labels, Value, describe};
 use crate::model::coordinate::Coordinate;
 use crate::model::distributions::{self, Distribution, Domain, FLAT, Interval, Warp};
 use crate::model::syntax::{Checked, Name, Span, Subscript, Tilde, suggestion};
+use crate::model::unconstrained::Constraint;
 use crate::model::{Family, Parameter, Variable, mvnormal};
 use std::rc::Rc;
 
@@ -187,6 +188,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             );
         }
         let term = law.log_density(&left).map_err(|message| tilde.span.slip(message))?;
+        self.is_smooth &= allowed.values().is_some();
         let term = allowed.sum().below(0.0).select(f64::NEG_INFINITY, term);
         self.likelihoods.push((term, tilde.span));
 
@@ -270,18 +272,26 @@ impl<'a, 'g> Compiler<'a, 'g> {
         }
         let interval = self.fit(&law, &array, span)?;
         let coordinate = choose_coordinate(&law, interval).map_err(|message| span.slip(message))?;
-        let u = self.builder.coordinates(self.dimension..self.dimension + len);
-        array.expr = coordinate.value(u);
-
         let ends = Interval { low: coordinate.of_value(interval.low), high: coordinate.of_value(interval.high) };
-        let mut density = law.log_density(&array).map_err(|message| span.slip(message))? + ends.log_indicator(u).sum();
+        let constraint = Constraint { ends, sorted: tilde.sorted, periodic: tilde.periodic };
+        let own = self.builder.coordinates(self.dimension..self.dimension + len);
+        let is_bounded = self.form == Form::Bounded;
+        let (u, twin, inside) = if is_bounded {
+            (own, constraint.invert(own), ends.log_indicator(own).sum())
+        } else {
+            let (u, log_jacobian) = constraint.apply(own);
+            self.jacobians.push(log_jacobian);
+            (u, u, self.builder.number(0.0))
+        };
+        array.expr = coordinate.value(u);
+        let mut density = law.log_density(&array).map_err(|message| span.slip(message))? + inside;
         if tilde.sorted {
             let alike = matches!(law.family, Family::Table(_) | Family::Flat)
                 && law.elementwise().all(|argument| argument.shape.is_empty());
             if array.shape.len() != 1 || !alike {
                 return Err(span.slip("`sorted` needs a vector whose elements all have the same prior"));
             }
-            let pairs = len.saturating_sub(1);
+            let pairs = if is_bounded { len.saturating_sub(1) } else { 0 };
             let disorder = u.slice(0, 1, pairs).above(u.slice(1, 1, pairs)).sum();
             density = density + disorder.select(f64::NEG_INFINITY, 0.0) + libm::lgamma(len as f64 + 1.0);
         }
@@ -313,6 +323,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             truncated: law.bounds.is_some(),
             sorted: tilde.sorted,
             log_slope: coordinate.log_jacobian(u).id,
+            twin: twin.repeat_to(len).id,
             coordinate,
             span,
         });
@@ -346,8 +357,13 @@ fn choose_coordinate<'g>(law: &Law<'g>, interval: Interval<'g>) -> Result<Coordi
         )
     })?;
     let light_tailed = distribution.name == "student_t" && arguments[0].number().is_none_or(|df| df > HEAVY_TAILED_DF);
-    let warp =
-        if continuous.warp == Warp::Asinh && (light_tailed || is_bounded) { Warp::None } else { continuous.warp };
+    // A cut that moves could meet the end of the support, which a warp puts at infinity.
+    let cut_moves = law.bounds.iter().flatten().any(|bound| bound.expr.values().is_none());
+    let warp = if cut_moves || continuous.warp == Warp::Asinh && (light_tailed || is_bounded) {
+        Warp::None
+    } else {
+        continuous.warp
+    };
     let own = continuous.location_scale.map(|indices| indices.map(|index| arguments[index]));
     let bulk = match (own, between) {
         (Some([centre, scale]), Some([_, half])) => {

@@ -95,10 +95,20 @@ pub enum Statement {
         arguments: Vec<Name>,
         body: Term,
     },
+    Element(Element),
     /// A prior if the left side is a new name, else a likelihood term.
     Tilde(Tilde),
     Loglike(Term),
     Require(Term),
+}
+
+/// `name[index] = value`, perhaps followed by `for counter in from..to`.
+#[derive(Clone, Debug)]
+pub struct Element {
+    pub name: Name,
+    pub index: Term,
+    pub value: Term,
+    pub range: Option<(Name, [Term; 2])>,
 }
 
 #[derive(Clone, Debug)]

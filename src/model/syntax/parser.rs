@@ -1,7 +1,7 @@
 //! Builds the tree from the tokens, by recursive descent.
 
 use super::lexer::Token;
-use super::{Argument, Checked, Kind, Name, Operator, Slip, Span, Statement, Subscript, Term, Tilde};
+use super::{Argument, Checked, Element, Kind, Name, Operator, Slip, Span, Statement, Subscript, Term, Tilde};
 
 /// Brackets, calls and conditions may nest this deep.
 const MAX_NESTING: usize = 64;
@@ -171,6 +171,15 @@ impl<'a> Parser<'a> {
                 let arguments = arguments.into_iter().map(as_name).collect::<Checked<_>>()?;
                 Statement::Function { name, arguments, body: self.expression()? }
             }
+            Kind::Index(base, mut subscripts) => match (subscripts.pop(), subscripts.is_empty()) {
+                (Some(Subscript::At(index)), true) => Statement::Element(Element {
+                    name: as_name(*base)?,
+                    index,
+                    value: self.expression()?,
+                    range: self.range()?,
+                }),
+                _ => return Err(left.span.slip("an element is defined by one index, as in `v[0] = ...`")),
+            },
             _ => Statement::Named { name: as_name(left)?, value: self.expression()? },
         })
     }
@@ -322,22 +331,28 @@ impl<'a> Parser<'a> {
         Ok(Term { kind, span: self.since(start) })
     }
 
+    /// `for counter in from..to`, if that comes next.
+    fn range(&mut self) -> Checked<Option<(Name, [Term; 2])>> {
+        if !self.take("for") {
+            return Ok(None);
+        }
+        let counter = self.name()?;
+        self.expect("in")?;
+        let from = self.expression()?;
+        self.expect("..")?;
+        Ok(Some((counter, [from, self.expression()?])))
+    }
+
     fn call(&mut self, name: Name) -> Checked<Kind> {
         let mut range = None;
         let mut arguments = self.list(")", |parser| {
             let argument = parser.expression()?;
-            if parser.take("for") {
-                let counter = parser.name()?;
-                parser.expect("in")?;
-                let from = parser.expression()?;
-                parser.expect("..")?;
-                range = Some((counter, from, parser.expression()?));
-            }
+            range = parser.range()?.or(range.take());
             Ok(argument)
         })?;
         match range {
             None => Ok(Kind::Call(name, arguments)),
-            Some((counter, from, to)) if name.text == "sum" && arguments.len() == 1 => {
+            Some((counter, [from, to])) if name.text == "sum" && arguments.len() == 1 => {
                 Ok(Kind::Sum(counter, Box::new([arguments.remove(0), from, to])))
             }
             Some((counter, ..)) => Err(counter.span.slip("`for` belongs in `sum(expression for k in 0..N)` alone")),

@@ -6,7 +6,7 @@ use crate::backend::{self, Chains, Tally};
 use crate::model::EXCLUDED;
 use crate::random::Rng;
 use crate::summary::SliceCounts;
-use crate::{Device, Model, Result};
+use crate::{Device, Model, Result, Summary};
 use rand::seq::SliceRandom;
 
 generated!(lines);
@@ -15,6 +15,10 @@ pub(super) use lines::Generated as LinesMachine;
 /// Random bases in a table: as many as fit this many numbers, up to [`MAX_BASES`].
 const TABLE_NUMBERS: usize = 1 << 15;
 const MAX_BASES: usize = 256;
+/// The most loops over a vector in one turn.
+const PASSES: usize = 12;
+/// A run is not trusted if more than this share of its slice steps found no point.
+const STUCK_SHARE: f64 = 0.01;
 /// Shuffled sweeps of the axes in a schedule.
 const AXIS_SWEEPS: usize = 64;
 
@@ -132,6 +136,7 @@ impl<'a> Lines<'a> {
         self.chains.tune(
             lines::Settings { power: 1.0, threshold: EXCLUDED, second_half: u32::MAX, ..self.settings },
             &self.table,
+            PASSES,
         )
     }
 
@@ -139,13 +144,19 @@ impl<'a> Lines<'a> {
     /// Chains from `second_half` on take their directions from the second spread.
     pub fn target_prior_above(&mut self, threshold: f64, second_half: usize) -> Result<()> {
         let (threshold, second_half) = (threshold.max(EXCLUDED), second_half as u32);
-        self.chains.tune(lines::Settings { power: 0.0, threshold, second_half, ..self.settings }, &self.table)
+        self.chains.tune(lines::Settings { power: 0.0, threshold, second_half, ..self.settings }, &self.table, PASSES)
     }
 }
 
-pub(super) fn slice_counts(tally: &Tally, slice_steps: u64) -> SliceCounts {
+/// Writes what the slice steps did, and whether too many found no point.
+pub(super) fn slice_counts(tally: &Tally, slice_steps: u64, summary: &mut Summary) {
     let lines::Counts { expansions, shrinks, expansion_caps, shrink_caps } = LinesMachine::name_counts(&tally.counts);
-    SliceCounts { slice_steps, expansions, shrinks, expansion_caps, shrink_caps }
+    summary.slices = SliceCounts { slice_steps, expansions, shrinks, expansion_caps, shrink_caps };
+    if shrink_caps as f64 > STUCK_SHARE * slice_steps as f64 {
+        summary.distrust(format!(
+            "{shrink_caps} of {slice_steps} slice steps found no point, even beside their start; the likelihood may not give the same value twice"
+        ));
+    }
 }
 
 #[cfg(test)]

@@ -1,25 +1,28 @@
 //! Chains in progress.
 
-use super::run::{self, Kept};
-use super::warmup::{Adaptation, starting_points};
-use super::{ChainRun, Plan, Sampler};
+use super::diagnosis::Diagnosis;
+use super::kept::Kept;
+use super::plan::{Method, Plan};
+use super::{ChainRun, approximate, starts};
 use crate::backend::{Job, Route, Tally};
 use crate::graph::Program;
-use crate::sampler::lines::{Directions, Lines, slice_counts};
+use crate::sampler::gradient::{Gradient, Nuts, Trajectories};
 use crate::sampler::precision::{Claims, Guard};
 use crate::sampler::record::Record;
+use crate::sampler::slices::{Scales, Slices};
+use crate::sampler::transition::{Outcome, Seen, Transition};
 use crate::sampler::{Progress, in_pool};
 use crate::summary::McmcDetails;
-use crate::{Device, DeviceKind, Model, Result};
+use crate::{Device, Result, Summary};
 use std::collections::VecDeque;
 use std::time::Instant;
 
 /// One step holds at most this many numbers, and takes about this many operations on the CPU or on a GPU.
 const STEP_VALUES: usize = 1 << 21;
-const STEP_WORK: [f64; 2] = [5e9, 5e11];
-/// A run with no sizes given doubles at most this often, and not beyond this many operations on the CPU.
+const STEP_WORK: [f64; 2] = [2e10, 1e12];
+/// A run with no sizes given doubles at most this often, and not past this many operations.
 const EXTENSIONS: usize = 5;
-const EXTENSION_WORK: f64 = 1e12;
+const BUDGET: [f64; 2] = [4e12, 2e14];
 /// The latest draws, kept for the checks of precision and of NaN.
 const RECENT_DRAWS: usize = 256;
 
@@ -29,11 +32,10 @@ const RECENT_DRAWS: usize = 256;
 pub struct Block<'a> {
     /// The number of its first draw. 0 in a later block means that the run has discarded the earlier ones.
     pub first_draw: usize,
-    /// The draws that each chain will make in all.
-    pub total_draws: usize,
     /// The chains.
     pub chains: usize,
-    /// The numbers in each row: the columns of [`Model::column_names`], then the log posterior density.
+    /// The numbers in each row: the columns of [`crate::Model::column_names`], the log posterior density,
+    /// and the sampler's statistics.
     pub width: usize,
     /// Rows, by chain and then by draw.
     pub rows: &'a [f64],
@@ -41,25 +43,27 @@ pub struct Block<'a> {
 
 /// A run of chains that is stepped from your own loop.
 pub struct McmcState<'a> {
-    model: &'a Model,
-    first_plan: Plan,
+    first_plan: Plan<'a>,
     record: Record,
-    walk: Walk<'a>,
-    run: Option<ChainRun>,
+    phase: Phase<'a>,
+}
+
+enum Phase<'a> {
+    Walking(Box<Walk<'a>>),
+    Ended(Box<ChainRun>),
 }
 
 /// The part of a run that starts again if the precision changes.
 struct Walk<'a> {
-    plan: Plan,
-    lines: Lines<'a>,
+    plan: Plan<'a>,
+    transition: Box<dyn Transition + 'a>,
     guard: Option<Guard<'a>>,
-    adaptation: Adaptation,
     reporter: Program<f64>,
     routes: Vec<Route>,
-    /// Draws that one step may make, and that each chain has made.
-    stride: usize,
+    /// The draws that each chain has made, and at which the precision is next checked.
     made: usize,
-    extensions_left: usize,
+    next_check: usize,
+    extensions: usize,
     records: Vec<f64>,
     recent: VecDeque<Vec<f64>>,
     /// The latest step's rows, if it was past the warm-up.
@@ -68,51 +72,83 @@ struct Walk<'a> {
     since_warmup: Tally,
 }
 
+enum Step {
+    Going,
+    TooCoarse(String),
+    Ended(Box<ChainRun>),
+}
+
 impl<'a> McmcState<'a> {
-    pub(super) fn new(model: &'a Model, plan: Plan, device: Device, seed: Option<u64>) -> Result<Self> {
+    pub(super) fn new(plan: Plan<'a>, device: Device, seed: Option<u64>) -> Result<Self> {
         let mut record = Record::new(device, seed);
-        let walk = Walk::start(model, plan.clone(), &mut record)?;
-        Ok(Self { model, first_plan: plan, record, walk, run: None })
+        Ok(Self { phase: Self::start(&plan, &mut record)?, first_plan: plan, record })
+    }
+
+    fn start(plan: &Plan<'a>, record: &mut Record) -> Result<Phase<'a>> {
+        let (started, model, seed) = (Instant::now(), plan.model, record.seed);
+        let (device, starts) = (record.device.clone(), |draws: Option<&[f64]>, record: &mut Record| {
+            starts::for_chains(plan, draws, record)
+        });
+        let transition: Box<dyn Transition> = match plan.method.clone() {
+            Method::Pathfinder => return Ok(Phase::Ended(approximate::run(plan, record)?.into())),
+            Method::Slices(mut settings) => {
+                let mut draws = None;
+                if let Scales::OfDraws(points) = &mut settings.scales {
+                    *points = starts::from_pathfinder(plan, plan.chains.max(1000).max(8 * model.dimension), record)?;
+                    draws = Some(&points[..]);
+                }
+                let starts = starts(draws, record)?;
+                Box::new(Slices::new(model, settings, &device, &starts, seed)?)
+            }
+            Method::Nuts(settings, max_depth) => {
+                Box::new(Gradient::new(model, Nuts { max_depth }, settings, &device, &starts(None, record)?, seed)?)
+            }
+            Method::Trajectories(settings, own) => Box::new(Gradient::new(
+                model,
+                Trajectories::new(own, model.dimension, seed),
+                settings,
+                &device,
+                &starts(None, record)?,
+                seed,
+            )?),
+        };
+        let walk = Walk::new(plan.clone(), transition, &device)?;
+        record.seconds.setup += started.elapsed().as_secs_f64();
+        Ok(Phase::Walking(walk.into()))
     }
 
     /// Makes some more draws in every chain. False once the run has ended.
     pub fn step(&mut self) -> Result<bool> {
-        self.walk.rows.clear();
-        if self.run.is_some() {
-            return Ok(false);
+        let Phase::Walking(walk) = &mut self.phase else { return Ok(false) };
+        walk.rows.clear();
+        let is_done = walk.made == walk.plan.warmup + walk.plan.draws;
+        match if is_done { walk.conclude(&mut self.record)? } else { walk.step(&mut self.record)? } {
+            Step::Going => {}
+            Step::Ended(run) => self.phase = Phase::Ended(run),
+            Step::TooCoarse(reason) => {
+                if self.record.leave_f32(reason) {
+                    self.phase = Self::start(&self.first_plan, &mut self.record)?;
+                }
+            }
         }
-        let Walk { plan, made, .. } = &self.walk;
-        let objection = if *made < plan.warmup + plan.draws {
-            self.walk.step(self.model, &mut self.record)?
-        } else {
-            self.conclude()
-        };
-        if objection.is_some_and(|reason| self.record.leave_f32(reason)) {
-            self.walk = Walk::start(self.model, self.first_plan.clone(), &mut self.record)?;
-        }
-        Ok(self.run.is_none())
+        Ok(matches!(self.phase, Phase::Walking(_)))
     }
 
     /// The draws of the latest step, unless it was part of the warm-up. None are thinned away here.
     pub fn latest(&self) -> Option<Block<'_>> {
-        let Walk { plan, rows, reporter, made, .. } = &self.walk;
-        let (width, count) = (reporter.width(), rows.len() / (reporter.width() * plan.chains));
-        (count > 0).then(|| Block {
-            first_draw: made - plan.warmup - count,
-            total_draws: plan.draws,
-            chains: plan.chains,
-            width,
-            rows,
-        })
+        let Phase::Walking(walk) = &self.phase else { return None };
+        let (chains, width) = (walk.plan.chains, walk.kept.width());
+        let count = walk.rows.len() / (width * chains);
+        (count > 0).then(|| Block { first_draw: walk.made - walk.plan.warmup - count, chains, width, rows: &walk.rows })
     }
 
     /// Takes the remaining steps.
     pub fn finish(mut self) -> Result<ChainRun> {
         in_pool(|| {
             loop {
-                self.step()?;
-                if let Some(run) = self.run.take() {
-                    return Ok(run);
+                match self.phase {
+                    Phase::Ended(run) => return Ok(*run),
+                    Phase::Walking(_) => _ = self.step()?,
                 }
             }
         })
@@ -120,146 +156,179 @@ impl<'a> McmcState<'a> {
 
     /// How far the run has got.
     pub fn progress(&self) -> Progress {
-        let Walk { plan, made, .. } = &self.walk;
-        let fraction = *made as f64 / (plan.warmup + plan.draws) as f64;
-        Progress {
-            fraction,
-            warming_up: *made < plan.warmup,
-            log_evidence: None,
-            evaluations: self.record.tally.evaluations,
-        }
-    }
-
-    /// Ends the run or extends it. Gives the reason if it has to move to f64 instead.
-    fn conclude(&mut self) -> Option<String> {
-        let Self { model, record, walk, .. } = self;
-        let (plan, dimension) = (&walk.plan, model.dimension);
-        let diagnosis = run::diagnose(model, plan, &walk.kept);
-        let recent = || walk.recent.iter().map(|record| (&record[..dimension], record[dimension]));
-        let claims = Claims { log_evidence_sd: None, ess: diagnosis.largest_ess() };
-        if let Some(reason) = walk.guard.as_ref().and_then(|guard| guard.objection(recent(), Some(claims))) {
-            if record.device.may_change_precision() {
-                return Some(reason);
+        let (fraction, warming_up) = match &self.phase {
+            Phase::Walking(walk) => {
+                (walk.made as f64 / (walk.plan.warmup + walk.plan.draws) as f64, walk.made < walk.plan.warmup)
             }
-            record.leave_f32(reason);
-        }
-        let slices = slice_counts(&walk.since_warmup, (plan.chains * plan.draws) as u64 * plan.steps as u64);
-        let failures = diagnosis.failures(model, plan, slices);
-        if !failures.is_empty() && walk.extensions_left > 0 {
-            walk.extend();
-            return None;
-        }
-
-        let name = if walk.adaptation.directions == Directions::Axes { "coordinate" } else { "hit-and-run" };
-        let posterior: Vec<f64> = recent().flat_map(|(point, _)| point).copied().collect();
-        let mut summary = record.summary(model, name, slices, &posterior);
-        if plan.sampler == Sampler::Auto {
-            let found = if walk.adaptation.directions == Directions::Axes {
-                "no strong correlations"
-            } else {
-                "strong correlations"
-            };
-            summary.notes.push(format!("auto chose the {name} sampler, having found {found}"));
-        }
-        let Plan { chains, superchains, warmup, draws, steps, .. } = *plan;
-        summary.mcmc = Some(McmcDetails { chains, superchains, warmup, draws, steps, thin: walk.kept.thin });
-        failures.into_iter().for_each(|failure| summary.distrust(failure));
-        let mut run = ChainRun::new(model, summary, diagnosis, std::mem::take(&mut walk.kept));
-        run.summary.seconds.total = record.started.elapsed().as_secs_f64();
-        self.run = Some(run);
-        None
+            Phase::Ended(_) => (1.0, false),
+        };
+        Progress { fraction, warming_up, log_evidence: None, evaluations: self.record.tally.evaluations }
     }
 }
 
 impl<'a> Walk<'a> {
-    fn start(model: &'a Model, plan: Plan, record: &mut Record) -> Result<Self> {
-        let started = Instant::now();
-        let starts = starting_points(model, &plan, record.seed)?;
-        let mut lines = Lines::new(&record.device, model, plan.chains, record.seed)?;
-        lines.chains.set_points(&starts)?;
-        let mut adaptation = Adaptation::new(model, &plan, &lines, &starts, record.seed)?;
-        adaptation.retune(model, &plan, &mut lines, plan.warmup, record.seed)?;
-
-        let (reporter, info) = (model.reporter(), record.device.info());
-        let step_work = STEP_WORK[usize::from(info.kind == DeviceKind::Gpu && !info.software)];
-        // A slice step takes about five turns.
-        let draw_work = plan.chains as f64 * plan.steps as f64 * 5.0 * model.turn_work() as f64;
-        let affordable = (EXTENSION_WORK * step_work / STEP_WORK[0] / (draw_work * plan.draws as f64)).log2() as usize;
-        let walk = Self {
-            guard: Guard::new(model, &record.device),
+    fn new(plan: Plan<'a>, mut transition: Box<dyn Transition + 'a>, device: &Device) -> Result<Self> {
+        transition.begin_warmup(0, plan.warmup, None)?;
+        let reporter = plan.model.reporter();
+        Ok(Self {
+            guard: Guard::new(plan.model, device),
             routes: (0..plan.chains as u32).map(|chain| [chain; 2]).collect(),
-            stride: (STEP_VALUES / (plan.chains * reporter.width().max(model.dimension + 1)))
-                .min((step_work / draw_work) as usize)
-                .max(1),
             made: 0,
-            extensions_left: if plan.may_extend { affordable.min(EXTENSIONS) } else { 0 },
+            next_check: 4,
+            extensions: 0,
             records: vec![],
             recent: VecDeque::new(),
             rows: vec![],
-            kept: Kept::new(plan.chains, plan.draws, reporter.width()),
+            kept: Kept::new(plan.chains, plan.draws, reporter.width() + transition.stats().len()),
             since_warmup: Tally::default(),
             plan,
-            lines,
-            adaptation,
+            transition,
             reporter,
-        };
-        record.seconds.setup += started.elapsed().as_secs_f64();
-        Ok(walk)
+        })
     }
 
-    /// Gives the reason if f32 is too coarse.
-    fn step(&mut self, model: &Model, record: &mut Record) -> Result<Option<String>> {
-        let (started, first, width) = (Instant::now(), self.made, model.dimension + 1);
-        let warming_up = first < self.plan.warmup;
-        let end = if warming_up { self.adaptation.window_end() } else { self.plan.warmup + self.plan.draws };
-        let count = self.stride.min(end - first);
-        self.records.resize(self.plan.chains * count * width, 0.0);
+    /// The operations that one more draw of every chain is likely to take.
+    fn draw_work(&self, record: &Record) -> f64 {
+        let evaluations = if self.made == 0 {
+            100.0 * self.plan.chains as f64
+        } else {
+            record.tally.evaluations as f64 / self.made as f64
+        };
+        evaluations * self.plan.model.turn_work() as f64
+    }
+
+    fn step(&mut self, record: &mut Record) -> Result<Step> {
+        let Plan { model, chains, warmup, draws, .. } = self.plan;
+        let (started, first) = (Instant::now(), self.made);
+        let width = model.dimension + 1 + self.transition.stats().len();
+        let by_memory = STEP_VALUES / (chains * width.max(self.kept.width()));
+        let by_time = (STEP_WORK[usize::from(record.device.is_real_gpu())] / self.draw_work(record)) as usize;
+        let end = if first < warmup { self.transition.pause(first) } else { warmup + draws };
+        let count = by_memory.min(by_time).clamp(1, end - first);
+        self.records.resize(chains * count * width, 0.0);
         let mut tally = self
-            .lines
-            .chains
+            .transition
             .run(Job { routes: &self.routes, first_draw: first as u32, draws: count as u32 }, &mut self.records)?;
-        // Each job evaluates its starting points again, and the count should not depend on how jobs are cut.
-        tally.evaluations -= if first > 0 { self.plan.chains as u64 } else { 0 };
-        record.tally.add(tally.clone());
         self.made += count;
 
-        let rows = self.records.len() / width;
-        self.recent.extend(self.records.chunks(width).rev().step_by(rows.div_ceil(RECENT_DRAWS)).map(<[f64]>::to_vec));
+        let latest = self.records.chunks(width).rev().step_by((chains * count).div_ceil(RECENT_DRAWS));
+        let is_checked = first >= warmup || self.made >= self.next_check;
+        self.recent.extend(latest.filter(|_| is_checked).map(|record| record[..=model.dimension].to_vec()));
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_DRAWS));
-        if !warming_up {
+        if first >= warmup {
             record.seconds.sampling += started.elapsed().as_secs_f64();
+            record.tally.add(tally.clone());
             self.since_warmup.add(tally);
-            self.report(model);
-            self.kept.add(&self.rows, first - self.plan.warmup);
-            return Ok(None);
+            self.report(width);
+            self.kept.add(&self.rows, first - warmup);
+            return Ok(Step::Going);
         }
-        self.adaptation.observe(&self.plan, &self.records, first, count);
-        let mut objection = None;
-        if self.made == end {
-            self.adaptation.retune(model, &self.plan, &mut self.lines, self.plan.warmup, record.seed)?;
-            let latest = self.recent.iter().rev().take(32).map(|record| (&record[..width - 1], record[width - 1]));
-            objection = self.guard.as_ref().and_then(|guard| guard.objection(latest, None));
+
+        tally.evaluations +=
+            self.transition.adapt(Seen { records: &self.records, chains, first_draw: first, draws: count })?;
+        if model.gradient.is_some() {
+            // Steps that are not yet tuned overflow, which says nothing of the model.
+            (tally.nans, tally.nan_point) = (0, None);
         }
+        record.tally.add(tally);
+        let objection = self
+            .guard
+            .as_ref()
+            .filter(|_| is_checked)
+            .and_then(|guard| guard.objection(self.recent().rev().take(32), None));
+        self.next_check = if is_checked { 2 * self.made } else { self.next_check };
         record.seconds.warmup += started.elapsed().as_secs_f64();
-        Ok(objection)
+        Ok(objection.map_or(Step::Going, Step::TooCoarse))
     }
 
-    /// Turns the records into rows of the model's columns and the log posterior density.
-    fn report(&mut self, model: &Model) {
-        let (dimension, width) = (model.dimension, self.reporter.width());
-        self.reporter.evaluate_rows(&self.records, dimension + 1, &mut self.rows);
-        for (row, record) in self.rows.chunks_mut(width).zip(self.records.chunks(dimension + 1)) {
-            row[width - 1] += record[dimension] + model.likelihood.offset;
+    fn recent(&self) -> impl DoubleEndedIterator<Item = (&[f64], f64)> {
+        self.recent.iter().filter_map(|record| record.split_last()).map(|(likelihood, point)| (point, *likelihood))
+    }
+
+    /// Turns records into rows of the model's columns, the log posterior density and the statistics.
+    fn report(&mut self, record_width: usize) {
+        let (model, mut values) = (self.plan.model, Vec::new());
+        self.reporter.evaluate_rows(&self.records, record_width, &mut values);
+        for (values, record) in values.chunks_mut(self.reporter.width()).zip(self.records.chunks(record_width)) {
+            values[values.len() - 1] += record[model.dimension] + model.likelihood.offset;
+            self.rows.extend_from_slice(values);
+            self.rows.extend_from_slice(&record[model.dimension + 1..]);
         }
     }
 
-    /// Counts the draws so far as warm-up, learns the scales once more, and asks for twice as many.
-    fn extend(&mut self) {
-        self.extensions_left -= 1;
-        self.plan.warmup = self.made + self.plan.draws / 2;
+    /// Ends the run, or extends it.
+    fn conclude(&mut self, record: &mut Record) -> Result<Step> {
+        let Plan { model, chains, superchains, warmup, draws, reason, .. } = self.plan;
+        let diagnosis = Diagnosis::new(model, superchains, &self.kept);
+        let claims = Claims { log_evidence_sd: None, ess: diagnosis.largest_ess() };
+        if let Some(objection) = self.guard.as_ref().and_then(|guard| guard.objection(self.recent(), Some(claims))) {
+            if record.device.may_change_precision() {
+                return Ok(Step::TooCoarse(objection));
+            }
+            record.leave_f32(objection);
+        }
+
+        let (mut summary, stats) = (record.summary(model, ""), self.transition.stats());
+        summary.mcmc = Some(McmcDetails {
+            chains,
+            superchains,
+            warmup,
+            draws,
+            thin: self.kept.thin,
+            stats: stats.iter().map(|&name| name.into()).collect(),
+        });
+        let is_nearly_there = diagnosis.write(model, &mut summary);
+        let failures = summary.warnings.len();
+        let outcome = Outcome {
+            tally: &self.since_warmup,
+            draws: chains as u64 * draws as u64,
+            chains,
+            stats: &self.kept.columns[self.reporter.width()..],
+        };
+
+        self.transition.describe(outcome, &mut summary);
+
+        if !summary.trusted && self.plan.may_extend {
+            let wants_tuning = !is_nearly_there || summary.warnings.len() > failures;
+            if self.extend(record, wants_tuning.then_some(&summary))? {
+                return Ok(Step::Going);
+            }
+            summary.notes.push(format!(
+                "the run stopped at its budget, after {} extensions; `--warmup` and `--draws` set a longer one",
+                self.extensions
+            ));
+        }
+
+        summary
+            .notes
+            .extend(reason.map(|reason| format!("auto chose the {} sampler, since {reason}", summary.sampler)));
+        if self.kept.thin > 1 {
+            summary.notes.push(format!(
+                "to bound memory, the summary is of one draw in {}; a run folder's draws.npy has them all",
+                self.kept.thin
+            ));
+        }
+        record.close(model, &self.recent().flat_map(|(point, _)| point).copied().collect::<Vec<_>>(), &mut summary);
+        Ok(Step::Ended(ChainRun::new(model, summary, stats, std::mem::take(&mut self.kept)).into()))
+    }
+
+    /// Doubles the draws, if the budget allows. After `faults`, those so far count as warm-up, and more follows.
+    fn extend(&mut self, record: &Record, faults: Option<&Summary>) -> Result<bool> {
+        let after = self.draw_work(record)
+            * (self.made + if faults.is_some() { 5 * self.plan.draws / 2 } else { self.plan.draws }) as f64;
+        if self.extensions == EXTENSIONS || after > BUDGET[usize::from(record.device.is_real_gpu())] {
+            return Ok(false);
+        }
+        self.extensions += 1;
         self.plan.draws *= 2;
-        self.adaptation.reopen([self.made, self.plan.warmup]);
-        self.kept = Kept::new(self.plan.chains, self.plan.draws, self.reporter.width());
-        self.since_warmup = Tally::default();
+        if faults.is_some() {
+            self.plan.warmup = self.made + self.plan.draws / 4;
+            self.transition.begin_warmup(self.made, self.plan.warmup, faults)?;
+            self.kept = Kept::new(self.plan.chains, self.plan.draws, self.kept.width());
+            self.since_warmup = Tally::default();
+        } else {
+            self.kept.double();
+        }
+        Ok(true)
     }
 }

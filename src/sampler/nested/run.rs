@@ -3,20 +3,20 @@
 use super::Plan;
 use super::points::{Dead, Points};
 use super::state::Descent;
-use crate::analysis::moments::{circular, quantile, wrap};
+
 use crate::analysis::{Estimate, Evidence};
 use crate::model::EXCLUDED;
 use crate::sampler::lines::slice_counts;
 use crate::sampler::precision::Claims;
-use crate::sampler::record::{Record, report_undefined};
-use crate::summary::{Marginal, NestedDetails, finite};
+use crate::sampler::record::Record;
+use crate::sampler::weighted::{Lineage, Weighted, resample};
+use crate::summary::{NestedDetails, finite};
 use crate::{Model, Result, Summary, Variable, random};
-use rand::RngExt;
+
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-/// Equally weighted draws for the quantiles, and for the checks of precision and of NaN.
-const QUANTILE_DRAWS: usize = 1 << 15;
+/// Equally weighted draws for the checks of precision and of NaN.
 const CHECK_DRAWS: usize = 256;
 /// With fewer effective draws than this the posterior is not trusted.
 const FEWEST_DRAWS: f64 = 20.0;
@@ -114,20 +114,6 @@ impl NestedRun {
     }
 }
 
-/// Systematic resampling: the points, in order, at evenly spaced places in the cumulative weight.
-fn resample(weights: &[f64], count: usize, seed: u64) -> Vec<usize> {
-    let offset: f64 = random::stream(seed, [random::RESAMPLING]).random();
-    let (mut point, mut reached) = (0, weights[0]);
-    let next = |draw: usize| {
-        while reached <= (draw as f64 + offset) / count as f64 && point + 1 < weights.len() {
-            point += 1;
-            reached += weights[point];
-        }
-        point
-    };
-    (0..count).map(next).collect()
-}
-
 /// Ends a descent. None if f32 proved too coarse, and the run has to start again.
 pub(super) fn conclude(
     model: &Model,
@@ -149,7 +135,8 @@ pub(super) fn conclude(
         return Ok(None);
     }
     let posterior: Vec<f64> = sample.flat_map(|(point, _)| point).copied().collect();
-    let mut summary = record.summary(model, "nested", slice_counts(&record.tally, descent.slice_steps), &posterior);
+    let mut summary = record.summary(model, "nested");
+    slice_counts(&record.tally, descent.slice_steps, &mut summary);
 
     let Points { coordinates, likelihoods: mut log_likelihoods, mut births, ancestors, .. } = points;
     let offset = model.likelihood.offset;
@@ -162,19 +149,8 @@ pub(super) fn conclude(
     evidence.simulated.iter_mut().for_each(|value| *value += offset);
 
     let columns = report_columns(model, coordinates);
-    let posterior = Posterior {
-        weights: &evidence.weights,
-        ancestors: &ancestors,
-        live_counts: &live_counts,
-        families: plan.live,
-        draws: resample(&evidence.weights, QUANTILE_DRAWS, record.seed),
-    };
-    let marginals: Vec<Marginal> = columns
-        .par_iter()
-        .zip(model.column_periods())
-        .map(|(column, period)| posterior.marginal(column, period))
-        .collect();
-    summary.parameters = model.column_names().into_iter().zip(marginals).collect();
+    let lineage = Lineage { ancestors: &ancestors, families: plan.live, live_counts: &live_counts };
+    summary.parameters = Weighted::new(&evidence.weights, Some(lineage), record.seed).marginals(model, &columns);
     summary.log_evidence = Some(evidence.log_evidence);
     let [insertion_z, travel] = descent.checks.report(&mut summary).map(finite);
     summary.nested = Some(NestedDetails {
@@ -189,13 +165,12 @@ pub(super) fn conclude(
         travel,
     });
     judge(model, descent, ess, &mut summary);
-    summary.seconds.total = record.started.elapsed().as_secs_f64();
+    record.close(model, &posterior, &mut summary);
     let variables = model.variables().cloned().collect();
     Ok(Some(NestedRun { summary, variables, columns, log_likelihoods, births, live_counts, evidence }))
 }
 
 fn judge(model: &Model, descent: &Descent, ess: f64, summary: &mut Summary) {
-    report_undefined(summary);
     if descent.live.len() < 4 * model.dimension {
         summary.distrust(format!(
             "{} live points are too few to estimate a covariance in {} dimensions; use at least {}",
@@ -236,62 +211,4 @@ fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Vec<Vec<f64>> {
         end = start;
     }
     columns
-}
-
-struct Posterior<'a> {
-    weights: &'a [f64],
-    ancestors: &'a [u32],
-    live_counts: &'a [u32],
-    families: usize,
-    draws: Vec<usize>,
-}
-
-impl Posterior<'_> {
-    fn marginal(&self, column: &[f64], period: Option<[f64; 2]>) -> Marginal {
-        let weighted = || column.iter().copied().zip(self.weights.iter().copied());
-        let origin = column[self.draws[self.draws.len() / 2]];
-        // Points of no weight may have values of no meaning.
-        let counts = |&(_, weight): &(f64, f64)| weight > 1e-30;
-        let (mean, circular_sd) = match period {
-            Some(period) => {
-                let (mean, sd) = circular(weighted().filter(counts), period);
-                (mean, Some(sd))
-            }
-            None => {
-                (origin + weighted().filter(counts).map(|(value, weight)| weight * (value - origin)).sum::<f64>(), None)
-            }
-        };
-        let deviation = |value: f64| period.map_or(value, |[_, period]| wrap(value, mean, period)) - mean;
-
-        // Points with one ancestor rise and fall together, as when a mode's share drifts. The scatter
-        // of whole families shows that, where the weights alone do not.
-        let (mut variance, mut independent, mut families) = (0.0, 0.0, vec![[0.0; 2]; self.families]);
-        let (history, mut pulled) = (self.ancestors.iter().zip(self.live_counts), 0.0);
-        for ((value, weight), (&ancestor, &live)) in weighted().zip(history).filter(|(point, _)| counts(point)) {
-            let (pull, [family_pull, family_weight]) = (weight * deviation(value), &mut families[ancestor as usize]);
-            variance += pull * deviation(value);
-            // The step in volume at this death, uncertain by 1 / n, reweighs the later points against the earlier.
-            pulled += pull;
-            independent += pull * pull + (pulled / f64::from(live)).powi(2);
-            *family_pull += pull;
-            *family_weight += weight;
-        }
-        let [scatter, concentration] =
-            [0, 1].map(|part| families.iter().map(|family| family[part].powi(2)).sum::<f64>());
-        let mcse = independent.max(scatter / (1.0 - concentration).max(0.1)).sqrt();
-
-        let mut sorted: Vec<f64> = self.draws.iter().map(|&point| deviation(column[point])).collect();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let [q05, q50, q95] = [0.05, 0.5, 0.95].map(|probability| finite(mean + quantile(&sorted, probability)));
-        Marginal {
-            mean: finite(mean),
-            sd: finite(circular_sd.unwrap_or(variance.sqrt())),
-            mcse: finite(mean).and(finite(mcse)),
-            ess: finite(variance / mcse.powi(2)),
-            q05,
-            q50,
-            q95,
-            ..Marginal::default()
-        }
-    }
 }

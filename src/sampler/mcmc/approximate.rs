@@ -1,0 +1,50 @@
+//! Pathfinder as a sampler of its own.
+
+use super::kept::Kept;
+use super::plan::Plan;
+use super::{ChainRun, starts};
+use crate::sampler::pathfinder::Approximation;
+use crate::sampler::record::Record;
+use crate::sampler::weighted::{Weighted, resample};
+use crate::summary::{PathfinderDetails, finite};
+use crate::{Device, Result, random};
+use rand::seq::SliceRandom;
+
+/// Above this, importance weights have too heavy a tail to trust (Vehtari and others).
+const MAX_PARETO_K: f64 = 0.7;
+
+/// The run has one chain, of draws resampled by weight.
+pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
+    let (model, seed) = (plan.model, record.seed);
+    record.device = Device::cpu();
+    let starts = starts::from_prior(plan.given, model, plan.chains, seed)?;
+    let Approximation { points, smoothed, evaluations, gradients } =
+        Approximation::new(model, &starts, plan.draws, seed)?;
+    record.seconds.sampling = record.started.elapsed().as_secs_f64();
+    (record.tally.evaluations, record.pathfinder_gradients) = (evaluations, gradients);
+
+    let (reporter, weights) = (model.reporter(), &smoothed.weights);
+    let (width, mut rows) = (reporter.width(), reporter.evaluate(&points));
+    rows.chunks_mut(width)
+        .zip(model.densities()(&points))
+        .for_each(|(row, density)| row[width - 1] += density.likelihood + model.likelihood.offset);
+    let columns: Vec<Vec<f64>> =
+        (0..width - 1).map(|k| rows.iter().skip(k).step_by(width).copied().collect()).collect();
+    let mut summary = record.summary(model, "pathfinder");
+    summary.parameters = Weighted::new(weights, None, seed).marginals(model, &columns);
+    summary.pathfinder =
+        Some(PathfinderDetails { paths: plan.chains, draws: weights.len(), pareto_k: finite(smoothed.pareto_k) });
+    if smoothed.pareto_k > MAX_PARETO_K {
+        summary.distrust(format!(
+            "Pareto k is {:.2}, above {MAX_PARETO_K}: Pathfinder's Gaussians fit too poorly to be corrected; use another sampler, perhaps with `--init pathfinder`",
+            smoothed.pareto_k
+        ));
+    }
+
+    let mut chosen = resample(weights, weights.len(), seed);
+    chosen.shuffle(&mut random::stream(seed, [random::RESAMPLING, 1]));
+    let mut kept = Kept::new(1, chosen.len(), width);
+    kept.add(&chosen.iter().flat_map(|&row| &rows[row * width..][..width]).copied().collect::<Vec<_>>(), 0);
+    record.close(model, &[], &mut summary);
+    Ok(ChainRun::new(model, summary, &[], kept))
+}
