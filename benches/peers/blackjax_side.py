@@ -9,7 +9,10 @@ import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import targets
+from blackjax.adaptation.base import get_filter_adapt_info_fn
+from blackjax.mcmc.dynamic_hmc import halton_sequence
 from blackjax.mcmc.slice import direction_proposal, doubling, stepping_out
 from jax import Array, lax, random
 
@@ -106,3 +109,77 @@ def nested(name: str, live: int, steps: int, seeds: int, data: Path) -> tuple[fl
     _, cold = timed(run, random.key(0))
     runs = [timed(run, random.key(seed)) for seed in range(seeds)]
     return float(np.median([seconds for _, seconds in runs])), cold, [float(value) for value, _ in runs]
+
+
+def gradient_target(name: str, data: Path) -> tuple[LogDensity, int]:
+    """A log posterior density in unconstrained coordinates, and their number."""
+    if name == "credit":
+        log_prior, log_likelihood, _ = nested_target(name, data)
+        return lambda w: log_prior(w) + log_likelihood(w), 25
+    if name == "irt":
+        # The table is three-quarters full, so a masked dense sum is JAX's quickest form.
+        student, question, correct = np.loadtxt(data / "irt.csv", delimiter=",", skiprows=1, dtype=int).T
+        asked, right = np.zeros((2, 400, 100), np.float32)
+        np.add.at(asked, (student, question), 1)
+        np.add.at(right, (student, question), correct)
+
+        def item_response(x: Array) -> Array:
+            logit = (x[0] + x[1:401])[:, None] - x[401:]
+            return jnp.sum(right * logit - asked * jax.nn.softplus(logit)) + unit_normal(x.at[0].add(-0.75))
+
+        return item_response, 501
+    effect, error = single([28, 8, -3, 7, -1, 1, 18, 12]), single([15, 10, 16, 11, 9, 11, 10, 18])
+
+    def schools(x: Array) -> Array:
+        prior = unit_normal(x[0] / 5) - jnp.log1p(jnp.exp(2 * x[1]) / 25) + x[1] + unit_normal(x[2:])
+        return prior + unit_normal((effect - x[0] - jnp.exp(x[1]) * x[2:]) / error)
+
+    return schools, 10
+
+
+def gradients_per_second(step: Callable[[Array, Array, Any], tuple[Any, Array]], state: Any) -> float:
+    """`step` moves all the chains, and counts the gradients that they used."""
+
+    @jax.jit
+    def advance(state: Any, count: Array) -> Any:
+        def body(i: Array, carry: Any) -> Any:
+            keys = random.split(random.fold_in(random.key(count), i), len(carry[0].position))
+            state, gradients = step(keys, i, carry[0])
+            return state, carry[1] + gradients
+
+        return lax.fori_loop(0, count, body, (state, jnp.float32(0)))
+
+    state, _ = jax.block_until_ready(advance(state, np.int32(19)))
+    (state, _), trial = timed(advance, state, np.int32(20))
+    runs = [timed(advance, state, np.int32(max(10, 20 * SECONDS / trial))) for _ in range(2)]
+    return max(float(result[1]) / seconds for result, seconds in runs)
+
+
+def gradient_sampler(sampler: str, name: str, chains: int, data: Path) -> float:
+    """Gradients per second after the warm-up, with a diagonal metric."""
+    log_density, dimension = gradient_target(name, data)
+    quiet = get_filter_adapt_info_fn()
+    if sampler == "nuts":
+        warmup = blackjax.window_adaptation(blackjax.nuts, log_density, adaptation_info_fn=quiet)
+        (last, tuned), _ = warmup.run(random.key(1), jnp.zeros(dimension), 500)
+        nuts = blackjax.nuts(log_density, **tuned)
+
+        def nuts_step(keys: Array, _: Array, state: Any) -> tuple[Any, Array]:
+            state, info = jax.vmap(nuts.step)(keys, state)
+            return state, info.num_integration_steps.sum()
+
+        return gradients_per_second(nuts_step, jax.vmap(nuts.init)(jnp.tile(last.position, (chains, 1))))
+
+    # Its estimator of the metric visits chains one by one, so few warm up and are then copied.
+    few = min(chains, 32)
+    warmup = blackjax.chees_adaptation(log_density, few, adaptation_info_fn=quiet, mass_matrix_estimation="diagonal")
+    starts = single(0.1 * np.random.default_rng(1).standard_normal((few, dimension)))
+    (last, tuned), _ = warmup.run(random.key(1), starts, 0.02, optax.adam(0.025, b1=0.0, b2=0.95), 300)
+
+    def chees_step(keys: Array, i: Array, state: Any) -> tuple[Any, Array]:
+        steps = jnp.ceil(halton_sequence(i, 20) * tuned["integration_steps_params"][0]).astype(jnp.int32)
+        hmc = blackjax.hmc(log_density, tuned["step_size"], tuned["inverse_mass_matrix"], steps)
+        return jax.vmap(hmc.step)(keys, state)[0], steps * chains
+
+    positions = jnp.repeat(last.position, chains // few, axis=0)
+    return gradients_per_second(chees_step, jax.vmap(lambda x: blackjax.hmc.init(x, log_density))(positions))

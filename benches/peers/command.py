@@ -34,3 +34,8 @@ def manychain(*arguments: object, **options: object) -> Run:
     if status != 0:
         raise RuntimeError(f"{' '.join(command)} failed:\n{messages}")
     return Run(json.loads(output), time.perf_counter() - start, usage.ru_maxrss / 1000)
+
+
+def own_model(name: str, data: Path) -> list[object]:
+    """The arguments for a model of examples/models."""
+    return [ROOT / "examples" / "models" / f"{name}.model", "--data", data]

@@ -1,8 +1,8 @@
 """Times manychain beside BlackJAX on one machine, in float32, and checks each answer.
 
-    python benches/peers/compare.py DATA_FOLDER [--device cpu|gpu] [--only funnel,gauss32,nss]
+    python benches/peers/compare.py DATA_FOLDER [--device cpu|gpu] [--only funnel,gauss32,nss,gradients]
 
-DATA_FOLDER holds german_credit.csv. Build first with `cargo build --release`.
+DATA_FOLDER holds german_credit.csv and irt.csv. Build first with `cargo build --release`.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import targets
-from command import ROOT, Run, manychain
+from command import Run, manychain, own_model
 
 
 @dataclass
@@ -80,10 +80,7 @@ def nested_rows(device: str, data: Path) -> Iterator[Row]:
     models: dict[str, tuple[list[object], float]] = {
         "line": (["line"], targets.line_log_evidence()),
         "gauss16": (["gaussian"], targets.GAUSS16_LOG_EVIDENCE),
-        "credit": (
-            [ROOT / "examples/models/credit.model", "--data", data / "german_credit.csv"],
-            targets.CREDIT_LOG_EVIDENCE,
-        ),
+        "credit": (own_model("credit", data / "german_credit.csv"), targets.CREDIT_LOG_EVIDENCE),
     }
     cpu = [("line", 1000, 15, 5), ("gauss16", 200, 48, 5), ("credit", 256, 50, None)]
     gpu = [("line", 1000, 15, 10), ("line", 100_000, 15, 5), ("gauss16", 1000, 48, 10), ("gauss16", 32768, 48, 8)]
@@ -102,7 +99,43 @@ def nested_rows(device: str, data: Path) -> Iterator[Row]:
         yield Row("the same from a cold start, s", cold, peer_cold, target and cold_target, "", True, is_rate=False)
 
 
-CASES = {"funnel": funnel_rows, "gauss32": gauss32_rows, "nss": nested_rows}
+def gradient_rows(device: str, data: Path) -> Iterator[Row]:
+    import blackjax_side
+    from efficiency import sample
+
+    # Each with a column, its true mean, and BlackJAX's ESS per gradient with many chains under NUTS and ChEES.
+    models: dict[str, tuple[list[object], str, float, dict[str, float]]] = {
+        "schools": (["eight_schools"], "mu", 4.397, {"nuts": 0.036}),
+        "credit": (own_model("credit", data / "german_credit.csv"), "w[0]", -0.7351, {"nuts": 0.035, "chees": 0.11}),
+        "irt": (own_model("item_response", data / "irt.csv"), "delta", 0.0741, {"chees": 0.0085}),
+    }
+    pairs = [("nuts", "schools"), ("nuts", "credit"), ("chees", "credit")]
+    cpu = [
+        *((*pair, chains, 3) for pair in pairs for chains in (4, 128, 4096)),
+        ("chees", "irt", 4, 0),
+        ("chees", "irt", 32, 0),
+    ]
+    gpu = [("nuts", "schools", 4096, 50), ("nuts", "credit", 4096, 8), ("chees", "credit", 128, 15)]
+    gpu += [
+        ("chees", "credit", 4096, 5),
+        ("chees", "credit", 65536, 4),
+        ("chees", "irt", 128, 3),
+        ("chees", "irt", 1024, 4),
+    ]
+    for sampler, name, chains, target in gpu if device == "gpu" else cpu:
+        model, column, mean, peer_efficiency = models[name]
+        draws = 100 if chains > 1000 else 500 if name == "irt" else 2000
+        options = {"sampler": sampler, "metric": "diagonal", "chains": chains, "draws": draws}
+        run, ess = sample(model, device=device, precision="f32", **options)
+        gradients, found = run.summary["gradient"]["sampling_gradients"], run.summary["parameters"][column]
+        check = f"{ess / gradients:.3f} ESS per gradient (BlackJAX {peer_efficiency[sampler]})"
+        # The truths come from long runs, with errors of their own of up to 0.01 sd.
+        is_right = abs(found["mean"] - mean) < 4 * np.hypot(found["mcse"], 0.01 * found["sd"])
+        rates = gradients / run.sampling_seconds, blackjax_side.gradient_sampler(sampler, name, chains, data)
+        yield Row(f"{sampler}, {name}, {chains} chains, gradients/s", *rates, target, check, is_right)
+
+
+CASES = {"funnel": funnel_rows, "gauss32": gauss32_rows, "nss": nested_rows, "gradients": gradient_rows}
 
 
 def main() -> None:

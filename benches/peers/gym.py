@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from statistics import NormalDist
 
-from command import ROOT, manychain
+from command import manychain, own_model
 
 
 def targets(folder: Path) -> dict[str, list[object]]:
@@ -20,7 +20,7 @@ def targets(folder: Path) -> dict[str, list[object]]:
 
     def own(model: str, data: str, *settings: str) -> list[object]:
         assignments = [part for setting in settings for part in ("--set", setting)]
-        return [ROOT / "examples/models" / f"{model}.model", "--data", folder / data, *assignments]
+        return [*own_model(model, folder / data), *assignments]
 
     return {
         "banana": ["banana"],
@@ -44,7 +44,9 @@ def truths(folder: Path, name: str) -> dict[str, tuple[float, float, float]]:
         rows = list(zip(figures["mean"], figures["sd"], figures["mcse_mean"], strict=True))
         names = [block] if len(rows) == 1 else [f"{block}[{i}]" for i in range(len(rows))]
         found |= dict(zip(["x", "y"] if name == "banana" else names, rows, strict=True))
-    return found | {block: (exact["mean"], exact["sd"], 0.0) for block, exact in published.get("quadrature", {}).items()}
+    return found | {
+        block: (exact["mean"], exact["sd"], 0.0) for block, exact in published.get("quadrature", {}).items()
+    }
 
 
 def main() -> None:
@@ -52,7 +54,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="")
     arguments, options = parser.parse_known_args()
-    print("| Target | Sampler | Seconds | Least ESS | Worst z (limit) | Worst sd ratio | Trusted |\n|---|---|---|---|---|---|---|")
+    print(
+        "| Target | Sampler | Seconds | Least ESS | Worst z (limit) | Worst sd ratio | Trusted |\n|---|---|---|---|---|---|---|"
+    )
     all_right = True
     for name, model in targets(arguments.folder).items():
         if not any(name.endswith(wanted) for wanted in arguments.only.split(",")):
@@ -68,7 +72,6 @@ def main() -> None:
         figures = f"{summary['seconds']['total']:.1f} | {least:.0f} | {worst:.1f} ({limit:.1f}) | {ratio:.2f}"
         print(f"| {name} | {summary['sampler']} | {figures} | {'yes' if summary['trusted'] else 'NO'} |", flush=True)
         print(*summary["warnings"], sep="\n", end="\n" * bool(summary["warnings"]), file=sys.stderr)
-        print("DBG", summary["mcmc"], summary["gradient"], summary["gradients"], summary["seconds"], file=sys.stderr)
     sys.exit(0 if all_right else 1)
 
 

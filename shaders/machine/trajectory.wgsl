@@ -20,6 +20,8 @@ struct Settings {
     microcanonical: u32,
     // If 0, every finite trajectory is accepted, and the draws are biased.
     adjusted: u32,
+    // A trajectory diverges once its log densities span more than this.
+    widest_span: Real,
     criterion: u32,
     // If 1, a draw stays put, and counts the steps until the criterion stops rising.
     probing: u32,
@@ -36,6 +38,8 @@ var<private> travel: Vector;
 
 var<private> start_kinetic: Real;
 var<private> kinetic_rise: Real;
+var<private> lowest: Real;
+var<private> highest: Real;
 var<private> stage: u32;
 var<private> steps: u32;
 var<private> planned_steps: u32;
@@ -95,6 +99,8 @@ fn begin_trajectory() {
     if settings.microcanonical == 1u { normalise_momentum(); }
     start_kinetic = 0.5 * squared_momentum();
     kinetic_rise = 0.0;
+    lowest = 0.0;
+    highest = 0.0;
     stage = 0u;
     steps = 0u;
     planned_steps = u32(table[settings.lengths_start + (draws & settings.lengths_mask)]);
@@ -134,10 +140,14 @@ fn advance(prior: Real, likelihood: Real) {
         kick_part(2u);
         stage = select(stage + 1u, 0u, stage + 1u == settings.stages);
         steps += u32(stage == 0u);
-        // The reversed trajectory would leave the support too, so stopping there keeps the balance.
-        ended = (steps == planned_steps) | (likelihood <= IMPOSSIBLE);
+        // The reversed trajectory would span as much, so giving up on it keeps the balance.
+        let rise = (prior - log_prior) + (likelihood - log_likelihood);
+        lowest = min(lowest, rise);
+        highest = max(highest, rise);
+        let lost = highest - lowest > settings.widest_span;
+        ended = (steps == planned_steps) | lost;
         if settings.probing == 1u { ended |= criterion_slope() < 0.0; }
-        if agreed(u32(ended)) == 1u { end_trajectory(prior, likelihood); }
+        if agreed(u32(ended)) == 1u { end_trajectory(prior, select(likelihood, IMPOSSIBLE, lost)); }
     }
     if agreed(u32(ended)) == 1u { begin_trajectory(); }
     kick_part(0u);

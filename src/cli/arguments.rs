@@ -79,7 +79,7 @@ pub struct SampleArguments {
     /// Draws per chain. Without this and --warmup, a run goes on until it converges or its budget is spent
     #[arg(long, value_name = "N")]
     pub draws: Option<usize>,
-    /// Where chains start [default: prior]
+    /// Where chains start [default: prior, or paths if the prior is vague]
     #[arg(long, value_enum)]
     pub init: Option<Init>,
     /// Save the run in this new or empty folder

@@ -332,3 +332,6 @@ impl Model {
         self.recipe.source.error(span.slip(message))
     }
 }
+
+#[cfg(test)]
+mod gradient_tests;

@@ -2,10 +2,11 @@
 //! implies on its way up the density, from several starts, pooled by importance sampling.
 
 use crate::analysis::SmoothedWeights;
+use crate::error::ensure;
 use crate::graph::special::LN_SQRT_2PI;
 use crate::model::{Slope, Slopes};
 use crate::random::{self, Rng};
-use crate::{Error, Model, Result};
+use crate::{Model, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::{Gumbel, StandardNormal};
@@ -15,21 +16,42 @@ use std::collections::VecDeque;
 const ITERATIONS: usize = 1000;
 /// Pairs of changes in position and in gradient that the curvature is built from.
 const MEMORY: usize = 10;
-const ELBO_DRAWS: usize = 32;
+const ELBO_DRAWS: usize = 16;
 const LINE_SEARCH_TRIES: usize = 60;
+/// A rise in the log density that is not worth a step.
+const FLAT: f64 = 1e-7;
 
-/// Weighted draws in unconstrained coordinates.
-pub(super) struct Approximation {
-    /// Rows of coordinates.
+/// One path's draws from its best Gaussian, in unconstrained coordinates.
+pub(super) struct Path {
+    /// Rows of coordinates. There are none if no Gaussian fitted.
     pub points: Vec<f64>,
-    pub smoothed: SmoothedWeights,
+    pub log_ratios: Vec<f64>,
+}
+
+pub(super) struct Paths {
+    pub paths: Vec<Path>,
     pub evaluations: u64,
     pub gradients: u64,
 }
 
-impl Approximation {
+/// Up to `count` different rows of `points`, chosen without replacement by their weights' logarithms.
+pub(super) fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &mut Rng) -> Vec<f64> {
+    let (noise, dimension) =
+        (Gumbel::new(0.0, 1.0).expect("the scale is positive"), points.len() / log_weights.len().max(1));
+    let mut keyed: Vec<(f64, usize)> = log_weights.iter().map(|weight| weight + rng.sample(noise)).zip(0..).collect();
+    keyed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    keyed
+        .iter()
+        .take(count)
+        .filter(|(key, _)| key.is_finite())
+        .flat_map(|(_, row)| &points[row * dimension..][..dimension])
+        .copied()
+        .collect()
+}
+
+impl Paths {
     /// Runs one path from each row of `starts`, and takes `draws` draws from each.
-    pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Result<Self> {
+    pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Self {
         let (slopes, densities) = (model.slopes(), model.densities());
         let log_ratios = |gaussian: &Gaussian, count: usize, rng: &mut Rng| {
             let (points, log_proposals) = gaussian.draw(count, rng);
@@ -50,8 +72,9 @@ impl Approximation {
             for iteration in 1..=ITERATIONS {
                 let is_last = !climb.step() || iteration == ITERATIONS;
                 // Late iterates differ little, so fewer of them are tried.
-                if let Some(gaussian) =
-                    (is_last || iteration.is_multiple_of(iteration.div_ceil(16))).then(|| climb.gaussian()).flatten()
+                if let Some(gaussian) = (is_last || iteration.is_multiple_of((iteration / 4).next_power_of_two()))
+                    .then(|| climb.gaussian())
+                    .flatten()
                 {
                     // An excluded draw counts as very poor, and not as infinitely so, since every Gaussian may have one.
                     let elbo: f64 =
@@ -65,38 +88,23 @@ impl Approximation {
                     break;
                 }
             }
-            (best.map(|gaussian| log_ratios(&gaussian, draws, &mut rng)), evaluations as u64, climb.gradients)
+            let (points, log_ratios) = best.map(|gaussian| log_ratios(&gaussian, draws, &mut rng)).unwrap_or_default();
+            (Path { points: points.data.into(), log_ratios }, [evaluations as u64 + climb.gradients, climb.gradients])
         };
-
-        let paths: Vec<_> = starts.par_chunks(model.dimension).enumerate().map(one_path).collect();
-        let (mut points, mut ratios) = (Vec::new(), Vec::new());
-        for (drawn, log_ratios) in paths.iter().filter_map(|path| path.0.as_ref()) {
-            points.extend(drawn);
-            ratios.extend(log_ratios);
-        }
-        if !ratios.iter().any(|ratio: &f64| ratio.is_finite()) {
-            return Err(Error::Input(
-                "Pathfinder found no Gaussian that fits: the posterior may be improper, or far from smooth".into(),
-            ));
-        }
-        let gradients = paths.iter().map(|path| path.2).sum();
-        Ok(Self {
-            points,
-            smoothed: SmoothedWeights::new(&ratios),
-            evaluations: gradients + paths.iter().map(|path| path.1).sum::<u64>(),
-            gradients,
-        })
+        let (paths, counts): (Vec<Path>, Vec<[u64; 2]>) =
+            starts.par_chunks(model.dimension).enumerate().map(one_path).unzip();
+        let [evaluations, gradients] = [0, 1].map(|kind| counts.iter().map(|count| count[kind]).sum());
+        Self { paths, evaluations, gradients }
     }
 
-    /// Up to `count` different draws of positive weight, chosen by weight without replacement.
-    pub fn distinct(&self, count: usize, seed: u64) -> Vec<f64> {
-        let (mut rng, noise) =
-            (random::stream(seed, [random::RESAMPLING]), Gumbel::new(0.0, 1.0).expect("the scale is positive"));
-        let rows = self.points.chunks(self.points.len() / self.smoothed.weights.len());
-        let mut keyed: Vec<(f64, &[f64])> =
-            self.smoothed.weights.iter().map(|weight| weight.ln() + rng.sample(noise)).zip(rows).collect();
-        keyed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        keyed.iter().take(count).filter(|(key, _)| key.is_finite()).flat_map(|(_, row)| *row).copied().collect()
+    /// All the draws, with their smoothed weights.
+    pub fn pooled(&self) -> Result<(Vec<f64>, SmoothedWeights)> {
+        let ratios: Vec<f64> = self.paths.iter().flat_map(|path| &path.log_ratios).copied().collect();
+        ensure!(
+            ratios.iter().any(|ratio| ratio.is_finite()),
+            "Pathfinder found no Gaussian that fits: the posterior may be improper, or far from smooth"
+        );
+        Ok((self.paths.iter().flat_map(|path| &path.points).copied().collect(), SmoothedWeights::new(&ratios)))
     }
 }
 
@@ -111,6 +119,8 @@ struct Climb<'a> {
     /// The diagonal that the inverse Hessian starts from.
     diagonal: DVector<f64>,
     gradients: u64,
+    /// The latest steps that promised next to nothing. One such may only show a direction not yet learnt.
+    idle: usize,
 }
 
 impl<'a> Climb<'a> {
@@ -125,6 +135,7 @@ impl<'a> Climb<'a> {
             pairs: VecDeque::new(),
             diagonal,
             gradients: 1,
+            idle: 0,
         }
     }
 
@@ -147,6 +158,9 @@ impl<'a> Climb<'a> {
     fn step(&mut self) -> bool {
         let direction = self.newton_step();
         let promise = direction.dot(&self.gradient);
+        if promise < 1e-20 {
+            return false;
+        }
         let mut length = if self.pairs.is_empty() { direction.norm().recip().min(1.0) } else { 1.0 };
         let (mut too_short, mut too_long) = (0.0, f64::INFINITY);
         for _ in 0..LINE_SEARCH_TRIES {
@@ -161,7 +175,8 @@ impl<'a> Climb<'a> {
             } else {
                 self.remember(&point - &self.point, &self.gradient - &gradient);
                 (self.point, self.height, self.gradient) = (point, log_density, gradient);
-                return promise > 1e-8;
+                self.idle = if promise > FLAT { 0 } else { self.idle + 1 };
+                return self.idle < MEMORY;
             }
             length = if too_long.is_finite() { too_short.midpoint(too_long) } else { 4.0 * length };
         }

@@ -23,6 +23,10 @@ fn threefry(key: [u32; 4], counter: [u32; 4]) -> [u32; 4] {
     x
 }
 
+fn unit(word: u32) -> f64 {
+    (f64::from(word >> 9) + 0.5) / 8_388_608.0
+}
+
 pub struct DrawStream(Xoshiro128PlusPlus);
 
 impl DrawStream {
@@ -32,7 +36,30 @@ impl DrawStream {
     }
 
     pub fn uniform(&mut self) -> f64 {
-        (f64::from(self.0.next_u32() >> 9) + 0.5) / 8_388_608.0
+        unit(self.0.next_u32())
+    }
+
+    /// As `launch` in shaders/machine/dynamics.wgsl makes them.
+    pub fn normals(&mut self, count: usize) -> Vec<f64> {
+        let [first, second] = [self.0.next_u32(), self.0.next_u32()];
+        let keys = [first, second, first ^ second ^ 0x1bd1_1bda];
+        let pair = |element: usize| {
+            let (mut a, mut b) = ((element as u32).wrapping_add(keys[0]), keys[1]);
+            for round in 0..13 {
+                a = a.wrapping_add(b);
+                b = b.rotate_left([13, 15, 26, 6, 17, 29, 16, 24][round % 8]) ^ a;
+                if round % 4 == 3 {
+                    let injection = round / 4 + 1;
+                    (a, b) = (
+                        a.wrapping_add(keys[injection % 3]),
+                        b.wrapping_add(keys[(injection + 1) % 3]).wrapping_add(injection as u32),
+                    );
+                }
+            }
+            let (radius, angle) = ((-2.0 * unit(a).ln()).sqrt(), f64::from(std::f32::consts::TAU) * (unit(b) - 0.5));
+            [radius * angle.cos(), radius * angle.sin()]
+        };
+        (0..count).step_by(2).flat_map(pair).take(count).collect()
     }
 
     pub fn below(&mut self, count: u32) -> u32 {

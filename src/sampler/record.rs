@@ -13,7 +13,7 @@ pub(super) struct Record {
     pub seconds: Seconds,
     pub tally: Tally,
     /// The gradients that Pathfinder took to prepare the run.
-    pub pathfinder_gradients: u64,
+    pathfinder_gradients: u64,
     warnings: Vec<String>,
     /// Why f32 is too coarse for a run that has to stay in it.
     coarse: Option<String>,
@@ -32,6 +32,11 @@ impl Record {
             warnings: vec![],
             coarse: None,
         }
+    }
+
+    pub fn count_paths(&mut self, paths: &super::pathfinder::Paths) {
+        self.tally.evaluations += paths.evaluations;
+        self.pathfinder_gradients += paths.gradients;
     }
 
     /// Acts on a finding that f32 is too coarse. True if the run must start again, on the device now recorded.

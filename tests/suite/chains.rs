@@ -83,6 +83,17 @@ fn defaults_get_known_posteriors() {
         (model("phi ~ uniform(0, 2 * pi) periodic\nloglike += 50 * cos(phi - 0.05)"), "phi", 0.05, 0.142140),
         (model("x[6] ~ uniform(-1, 1)\n0.3 ~ normal(x, 10^-[1, 2, 3, 4, 5, 6])"), "x[5]", 0.3, 1e-6),
         (uncentred, "b", 3.0, 0.021094),
+        // From a poor start under flat priors, slices once carried chains out to 1e19.
+        (
+            Model::parse(
+                "data y\nm ~ flat()\ns ~ halfcauchy(2.5)\ny ~ normal(m, s)",
+                [("y", (1..=400).map(|i| 1e4 + f64::from(i % 2 * 2 - 1)).collect::<Vec<_>>())],
+            )
+            .unwrap(),
+            "m",
+            1e4,
+            0.0501,
+        ),
     ];
     for (device, (model, name, mean, sd)) in
         devices().iter().flat_map(|device| cases.iter().map(move |case| (device, case)))

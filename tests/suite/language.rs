@@ -53,6 +53,13 @@ fn expressions_have_their_values() {
 }
 
 #[test]
+fn recurrences_look_back() {
+    let value = |body: &str| model(&format!("x ~ flat()\n{body}")).log_density(&[1.0]).unwrap().likelihood;
+    assert_eq!(value("f[0] = 0\nf[1] = x\nf[t] = f[t - 1] + f[t - 2] for t in 2..31\nloglike += f[30]"), 832_040.0);
+    assert_eq!(value("p[0] = [x, 0]\np[t] = [[1, 0], [t, 1]] @ p[t - 1] for t in 1..5\nloglike += p[:, 1]"), 20.0);
+}
+
+#[test]
 fn names_of_functions_and_distributions_are_free() {
     let model = model(
         "gamma ~ gamma(2, 1)\nbeta[2] ~ normal(\n 0, # mean\n 1)\nexp(x) = exp(x) + 1\nsum = exp(gamma)\nloglike += sum",
@@ -127,6 +134,9 @@ fn slips_name_their_cause_line_and_column() {
         ("x[2] ~ flat()\nu = x[[1, 2, 3] > 1]", 2, 7, "this mask"),
         ("p ~ beta(1, 1)\n[1, 8] ~ binomial(5, p)", 2, 1, "row 2"),
         ("r ~ flat()\n[1, 1] ~ mvnormal(0, [[1, r], [0, 1]])", 2, 1, "not symmetric"),
+        ("x ~ flat()\nv[1] = x", 2, 3, "number 0"),
+        ("x ~ flat()\nv[t] = x for t in 0..3", 2, 1, "define `v[0]` first"),
+        ("x ~ flat()\nv[0] = x\nv[t] = v[t - 2] for t in 1..5", 3, 10, "look back"),
         ("x[1.5] ~ flat()", 1, 3, "whole number"),
         ("x ~ normal(0, -1)", 1, 15, "must be positive"),
         ("x ~ normal(0)", 1, 5, "missing its `sd`"),

@@ -5,6 +5,7 @@ mod command;
 mod data;
 mod diagnostics;
 mod distributions;
+mod gradients;
 mod language;
 mod lowering;
 mod nested;

@@ -137,6 +137,8 @@ mod tests {
     use super::*;
 
     crate::backend::machine::generated!(lines);
+    crate::backend::machine::generated!(nuts);
+    crate::backend::machine::generated!(trajectory);
 
     fn regression(rows: usize) -> Model {
         let x: Vec<f64> = (0..rows).map(|row| row as f64).collect();
@@ -158,11 +160,16 @@ loglike += sum(x[k] * max(w) for k in 0..len(x))";
         std::fs::create_dir_all(&folder)?;
         let models = [Model::load("eight_schools").unwrap(), Model::load("wedding_cake").unwrap(), regression(100_000)];
         for (index, model) in models.iter().enumerate() {
+            let free = model.unconstrained().unwrap();
             for team in [1, 64] {
-                std::fs::write(
-                    folder.join(format!("lines_{index}_{team}.wgsl")),
-                    Shader::new::<lines::Generated>(model, 64, Some(team), false).source,
-                )?;
+                let shaders = [
+                    Shader::new::<lines::Generated>(model, 64, Some(team), false),
+                    Shader::new::<nuts::Generated>(free, 64, Some(team), false),
+                    Shader::new::<trajectory::Generated>(free, 64, Some(team), false),
+                ];
+                for (machine, shader) in shaders.iter().enumerate() {
+                    std::fs::write(folder.join(format!("{machine}_{index}_{team}.wgsl")), &shader.source)?;
+                }
             }
         }
         Ok(())

@@ -142,7 +142,11 @@ impl<'a, D: Dynamics> Gradient<'a, D> {
         } else {
             Whitening::rough(&some, &slopes.at(&some), dimension)
         };
-        let step = StepSize::new(0.5 * (dimension as f64).powf(-0.25), settings.target_acceptance, settings.pooling);
+        let step = StepSize::new(
+            settings.fixed_step.unwrap_or(0.5 * (dimension as f64).powf(-0.25)),
+            settings.target_acceptance,
+            settings.pooling,
+        );
         Ok(Self {
             dynamics,
             settings,
@@ -240,7 +244,7 @@ impl<D: Dynamics> Transition for Gradient<'_, D> {
             slopes: &self.slopes,
             spent: &mut spent,
         };
-        if self.dynamics.learn(lesson) {
+        if self.dynamics.learn(lesson) && self.settings.fixed_step.is_none() {
             self.step.update(&chain_means::<D::Machine>(seen, "acceptance_rate"));
         }
         if now <= self.window.end {
@@ -291,7 +295,7 @@ impl<D: Dynamics> Transition for Gradient<'_, D> {
         let length = acceptances.len() / chains;
         let stuck = acceptances.chunks(length).filter(|chain| length >= 20 && mean(chain) < STUCK).count();
         if stuck > 0 {
-            summary.distrust(format!("{stuck} of {chains} chains are stuck, accepting almost nothing; use more `--warmup`, a higher `--target-acceptance` or `--init pathfinder`"));
+            summary.distrust(format!("{stuck} of {chains} chains are stuck, accepting almost nothing; use more `--warmup` or a higher `--target-acceptance`"));
         }
         summary.gradient = Some(details);
     }

@@ -263,6 +263,8 @@ impl Dynamics for Trajectories {
             lengths_mask: draws.len() as u32 - 1,
             microcanonical: microcanonical.into(),
             adjusted: self.is_adjusted.into(),
+            // On its way from a far start, a chain may rightly climb by any amount.
+            widest_span: if is_sampling { 1e4 + f64::from(dimension) } else { 1e29 },
             criterion,
             probing: self.is_probing.into(),
         }

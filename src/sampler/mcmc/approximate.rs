@@ -3,7 +3,7 @@
 use super::kept::Kept;
 use super::plan::Plan;
 use super::{ChainRun, starts};
-use crate::sampler::pathfinder::Approximation;
+use crate::sampler::pathfinder::Paths;
 use crate::sampler::record::Record;
 use crate::sampler::weighted::{Weighted, resample};
 use crate::summary::{PathfinderDetails, finite};
@@ -18,10 +18,10 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     let (model, seed) = (plan.model, record.seed);
     record.device = Device::cpu();
     let starts = starts::from_prior(plan.given, model, plan.chains, seed)?;
-    let Approximation { points, smoothed, evaluations, gradients } =
-        Approximation::new(model, &starts, plan.draws, seed)?;
+    let paths = Paths::new(model, &starts, plan.draws, seed);
+    let (points, smoothed) = paths.pooled()?;
     record.seconds.sampling = record.started.elapsed().as_secs_f64();
-    (record.tally.evaluations, record.pathfinder_gradients) = (evaluations, gradients);
+    record.count_paths(&paths);
 
     let (reporter, weights) = (model.reporter(), &smoothed.weights);
     let (width, mut rows) = (reporter.width(), reporter.evaluate(&points));

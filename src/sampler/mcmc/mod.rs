@@ -62,13 +62,14 @@ impl Precondition {
 }
 
 /// Where chains start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Init {
-    /// At draws from the prior, which gives R̂ its best chance to see separate modes.
-    #[default]
+    /// At draws from the prior. From a vague one, chains that share their tuning may never arrive.
     Prior,
-    /// At distinct draws from Pathfinder, which shortens the way to the posterior.
+    /// Each where Pathfinder leads from a prior draw. Chains stay in the modes that they find, so R-hat can see them.
+    Paths,
+    /// At distinct draws from all Pathfinder's paths, by weight. Light modes get no chains.
     Pathfinder,
 }
 
@@ -109,8 +110,8 @@ settings! {
     /// Draws that each chain keeps. If neither this nor the warm-up is given, a run goes on until it
     /// has converged or its budget is spent.
     draws: usize,
-    /// Where chains start.
-    init: Init,
+    /// Where chains start: by default at prior draws, or by their own paths if those lie far from the posterior.
+init: Init,
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
     seed: u64,
 

@@ -39,7 +39,7 @@ pub(super) struct Plan<'a> {
     pub superchains: Option<usize>,
     pub warmup: usize,
     pub draws: usize,
-    pub init: Init,
+    pub init: Option<Init>,
     /// Whether a run that has not converged may go on for longer.
     pub may_extend: bool,
     /// Why `auto` chose as it did.
@@ -175,11 +175,7 @@ impl<'a> Mcmc<'a> {
             chains,
             warmup,
             draws,
-            init: self.init.unwrap_or(if self.precondition == Some(Precondition::Pathfinder) {
-                Init::Pathfinder
-            } else {
-                Init::Prior
-            }),
+            init: self.init,
             may_extend: self.warmup.is_none() && self.draws.is_none(),
             reason,
         })

@@ -3,13 +3,20 @@
 use super::Init;
 use super::plan::Plan;
 use crate::analysis::Diagnoser;
-use crate::sampler::pathfinder::Approximation;
+use crate::analysis::moments::quantile;
+use crate::sampler::pathfinder::{Path, Paths, distinct};
 use crate::sampler::record::Record;
-use crate::{Model, Result};
+use crate::{Model, Result, random};
 
 /// Pathfinder's paths, and the draws that it offers for each one taken, when it only prepares a run.
 const PATHS: usize = 8;
 const OFFERED: usize = 4;
+/// Chains beyond this many share their paths.
+const OWN_PATHS: usize = 32;
+/// Prior draws are far from the posterior if their log likelihoods range over more than this.
+const FAR: f64 = 200.0;
+/// A path that ends this many nats below the best one has lost its way, and starts no chain.
+const NEGLIGIBLE: f64 = 50.0;
 /// A gradient that is not finite at this many points of finite density is taken to be so everywhere.
 const GRADIENT_TRIES: usize = 1000;
 
@@ -59,20 +66,65 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
 pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
     let free = plan.given.unconstrained()?;
     let starts = from_prior(plan.given, free, PATHS, record.seed)?;
-    let approximation = Approximation::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed)?;
-    record.tally.evaluations += approximation.evaluations;
-    record.pathfinder_gradients += approximation.gradients;
-    let points = approximation.distinct(count, record.seed);
-    Ok(if plan.model.gradient.is_some() { points } else { free.to_other_form(&points) })
+    let paths = Paths::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed);
+    record.count_paths(&paths);
+    let (points, smoothed) = paths.pooled()?;
+    let log_weights: Vec<f64> = smoothed.weights.iter().map(|weight| weight.ln()).collect();
+    Ok(in_plan(
+        plan,
+        free,
+        distinct(&points, &log_weights, count, &mut random::stream(record.seed, [random::RESAMPLING])),
+    ))
+}
+
+/// About `count` draws, equally many from each path. Paths do not compete, so each keeps the mode that it found.
+fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
+    let (free, mut rng) = (plan.given.unconstrained()?, random::stream(record.seed, [random::RESAMPLING]));
+    let starts = from_prior(plan.given, free, count.min(OWN_PATHS), record.seed)?;
+    let each = count.div_ceil(starts.len() / free.dimension);
+    let paths = Paths::new(free, &starts, OFFERED * each, record.seed);
+    record.count_paths(&paths);
+    // A ratio estimates its mode's mass, to within a few nats for each dimension.
+    let best = |path: &Path| path.log_ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let negligible =
+        paths.paths.iter().map(best).fold(f64::NEG_INFINITY, f64::max) - NEGLIGIBLE - 2.0 * free.dimension as f64;
+    let arrived = paths.paths.iter().filter(|path| best(path) > negligible);
+    let points: Vec<f64> = arrived.flat_map(|path| distinct(&path.points, &path.log_ratios, each, &mut rng)).collect();
+    Ok(in_plan(plan, free, if points.is_empty() { starts } else { points }))
+}
+
+/// Whether prior draws lie so far from the posterior that chains might never arrive.
+fn is_far(model: &Model, seed: u64) -> Result<bool> {
+    if model.has_flat_prior() {
+        return Ok(true);
+    }
+    let densities = model.densities()(&model.draw_prior(OWN_PATHS, seed, u64::MAX)?);
+    let mut heights: Vec<f64> =
+        densities.iter().filter(|density| density.is_possible()).map(|density| density.likelihood).collect();
+    heights.sort_by(f64::total_cmp);
+    Ok(!heights.is_empty() && quantile(&heights, 0.9) - quantile(&heights, 0.1) > FAR)
+}
+
+fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
+    if plan.model.gradient.is_some() { points } else { free.to_other_form(&points) }
 }
 
 /// A row of coordinates for each chain. The chains of a superchain share one. `pathfinder` may hold draws to use.
 pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut Record) -> Result<Vec<f64>> {
     let wanted = plan.superchains.unwrap_or(plan.chains);
     let points = match (plan.init, pathfinder) {
-        (Init::Prior, _) => from_prior(plan.given, plan.model, wanted, record.seed)?,
-        (Init::Pathfinder, Some(points)) => points.to_vec(),
-        (Init::Pathfinder, None) => from_pathfinder(plan, wanted, record)?,
+        (Some(Init::Paths), _) => from_own_paths(plan, wanted, record)?,
+        (Some(Init::Pathfinder) | None, Some(points)) => points.to_vec(),
+        (Some(Init::Pathfinder), None) => from_pathfinder(plan, wanted, record)?,
+        (Some(Init::Prior) | None, _) => {
+            let drawn = from_prior(plan.given, plan.model, wanted, record.seed)?;
+            // A slice sampler needs no gradient, so a model without a usable one keeps its prior draws.
+            if plan.init.is_none() && is_far(plan.given, record.seed)? {
+                from_own_paths(plan, wanted, record).unwrap_or(drawn)
+            } else {
+                drawn
+            }
+        }
     };
     let starts: Vec<&[f64]> = points.chunks(plan.model.dimension).collect();
     Ok((0..plan.chains)

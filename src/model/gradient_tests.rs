@@ -1,0 +1,110 @@
+//! Gradients against finite differences in f64, and each lowering's against the plain evaluation.
+
+use super::distributions::DISTRIBUTIONS;
+use super::{Model, functions};
+use crate::graph::Program;
+use rand::RngExt;
+
+/// `range` holds each coordinate.
+fn assert_gradient(source: &str, range: std::ops::Range<f64>) {
+    let given = Model::builder(source).build().unwrap_or_else(|error| panic!("{error}"));
+    let (model, mut rng) = (given.unconstrained().unwrap(), crate::random::stream(1, []));
+    let height = |point: &[f64]| {
+        model.graph.evaluate(&[model.prior, model.likelihood.varying], point).concat().iter().sum::<f64>()
+    };
+    for _ in 0..5 {
+        let point: Vec<f64> = (0..model.dimension).map(|_| rng.random_range(range.clone())).collect();
+        let gradient = model.graph.evaluate(model.gradient.as_slice(), &point).concat();
+        let lowered = Program::<f64>::new(&model.graph, model.gradient.as_slice(), model.dimension).evaluate(&point);
+        for (k, (&slope, lowered)) in gradient.iter().zip(lowered).enumerate() {
+            let at = |shift: f64| {
+                height(&point.iter().enumerate().map(|(i, x)| if i == k { x + shift } else { *x }).collect::<Vec<_>>())
+            };
+            let expected = (8.0 * (at(1e-5) - at(-1e-5)) - (at(2e-5) - at(-2e-5))) / 12e-5;
+            assert!(
+                (slope - expected).abs() < 1e-6 * (1.0 + expected.abs()),
+                "{source}\nelement {k} at {point:?}: {slope} against {expected}"
+            );
+            assert!(
+                (slope - lowered).abs() < 1e-9 * (1.0 + slope.abs()),
+                "{source}\nelement {k}: {slope} is lowered to {lowered}"
+            );
+        }
+        let back = given.to_other_form(&model.to_other_form(&point));
+        assert!(
+            source.contains("periodic") || back.iter().zip(&point).all(|(a, b)| (a - b).abs() < 1e-8),
+            "{source}: {point:?} came back as {back:?}"
+        );
+    }
+}
+
+#[test]
+fn every_function_has_its_gradient() {
+    let mut tested = 0;
+    for name in functions::names() {
+        for arguments in ["2.5 + v", "-2.5 + v", "v, a", "a, v", "v, sin(3 * v)"] {
+            let source = format!("a ~ flat()\nv[3] ~ flat()\nloglike += sin({name}({arguments}))");
+            if Model::builder(&source)
+                .build()
+                .is_ok_and(|model| model.log_density(&[0.1; 4]).unwrap().likelihood.is_finite())
+            {
+                assert_gradient(&source, -0.4..0.4);
+                tested += 1;
+            }
+        }
+    }
+    assert!(tested >= 2 * functions::names().count());
+}
+
+#[test]
+fn every_distribution_has_its_gradient_as_a_prior_and_as_a_likelihood() {
+    for distribution in DISTRIBUTIONS {
+        let (name, count) = (distribution.name, distribution.arguments.len());
+        let arguments = if name == "binomial" { "5, a".into() } else { ["a", "b", "c"][..count].join(", ") };
+        let start = "a ~ uniform(0.2, 0.6)\nb ~ uniform(2, 3)\nc ~ lognormal(0, 1)";
+        let lines = match distribution.continuous {
+            None => vec![format!("[0, 1, 1] ~ {name}({arguments})")],
+            Some(_) => [
+                "[0.7, 0.8] ~ #",
+                "0.7 ~ # in (0.65, 0.9)",
+                "x[2] ~ #",
+                "x ~ # in (0.65, inf)",
+                "x ~ # in (a, 0.9)",
+                "x[3] ~ # sorted",
+            ]
+            .map(|form| form.replace('#', &format!("{name}({arguments})")))
+            .into(),
+        };
+        lines.iter().for_each(|line| assert_gradient(&format!("{start}\n{line}"), -1.0..1.0));
+    }
+}
+
+#[test]
+fn arrays_branches_and_scans_have_their_gradients() {
+    let start = "a ~ normal(0, 1)\nv[4] ~ normal(0, 1)\nM[2, 4] ~ normal(0, 1)\nh[100] ~ normal(0, 1)\ng = [3, 0, 3, 1, 1, 1]\n";
+    let bodies = [
+        "loglike += a / v + v / (2 + a) + a^v[0]^0 + (2 + sin(a))^v",
+        "loglike += if a > 0 then sqrt(a) * v else log(-a)",
+        "loglike += if v > 0 then log(v) else a",
+        "loglike += sin(v[g] * [1, 2, 3, 4, 5, 6]) + sum(exp(v)[g[1:]]) + v[::-1] @ v + sum(v[::2]^3) + (v^2)[1]",
+        "loglike += sin(M @ v) + sum(cos([a, 1] @ M)) + sum((M @ columns(v, a))^2) + sum(M[:, 1] * M[1, :2])",
+        "loglike += sum(sin(columns(h * 0 + 1, cumsum(h * 0 + 0.01)) @ v[:2] + h))",
+        "loglike += sin(cumsum(v * a)) + sum(sin(k * a + v * h[k]) for k in 0..20)",
+        "loglike += sum(sum(sin(h[j] * h[k] + a) for j in 0..17) * cos(h[k + 1]) for k in 0..18)",
+        "loglike += sum(sin(k * h)[k] + sum(if h[k] > 0 then sqrt(h[k]) * v else 0) for k in 0..20)",
+        "u[0] = a\nu[t] = tanh(a * u[t - 1]) + h[t] for t in 1..100\nloglike += sin(u)",
+        "u[0] = a\nu[1] = 1\nu[t] = sin(u[t - 2]) * u[t - 1] + v[0] * u[0] for t in 2..9\nloglike += u[-1]",
+        "u[0] = v\nu[t] = sin(u[t - 1] * u[t - 1, 0] + M[t - 1]) for t in 1..3\nu[t] = u[t - 1] * a for t in 3..4\nloglike += u",
+        "[1, 2, 3] ~ mvnormal(v[1:], [[3, sin(a), 0], [sin(a), 2, 0.1], [0, 0.1, exp(a)]])",
+        "x[3] ~ mvnormal(a, [[3, 1, 0], [1, 2, 0.1], [0, 0.1, 1]])",
+        "x[3] ~ flat() in ([-inf, 0, 1], [2, inf, 3])\ny[3] ~ normal(0, 1) in (-inf, a) sorted\nloglike += x * y",
+        "phi ~ uniform(0, 1) periodic\nloglike += cos(2 * pi * phi) + log_ndtr(20 * a)",
+    ];
+    bodies.iter().for_each(|body| assert_gradient(&format!("{start}{body}"), -1.0..1.0));
+}
+
+#[test]
+fn the_branch_not_taken_leaves_the_gradient_exact() {
+    let model = Model::builder("x ~ normal(0, 1)\n0.3 ~ normal(if x > 0 then sqrt(x) else 0, 0.5)").build().unwrap();
+    assert_eq!(model.unconstrained().unwrap().slopes().at(&[-1.0])[0].gradient, [1.0]);
+}
