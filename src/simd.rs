@@ -25,6 +25,7 @@ pub trait Real: SimdFloatElement + SimdElement + Neg<Output = Self> + Send + Syn
     /// Exact for words below 2³¹, as `to_words` is.
     fn from_words<S: Simd>(words: Words<Self, S>) -> Self::Vector<S>;
     fn to_words<S: Simd>(reals: Self::Vector<S>) -> Words<Self, S>;
+    fn erfc<S: Simd>(x: Self::Vector<S>) -> Self::Vector<S>;
     fn exp<S: Simd>(x: Self::Vector<S>) -> Self::Vector<S>;
     fn expm1<S: Simd>(x: Self::Vector<S>) -> Self::Vector<S>;
     fn log<S: Simd>(x: Self::Vector<S>) -> Self::Vector<S>;
@@ -64,7 +65,7 @@ macro_rules! real {
             fn to_words<S: Simd>(reals: S::$reals) -> Words<Self, S> {
                 reals.to_int::<S::$signed>().bitcast()
             }
-            real!(@math $reals, $math, u10::exp, u10::expm1, u35::log, u10::log1p, u35::sin, u35::cos);
+            real!(@math $reals, $math, u15::erfc, u10::exp, u10::expm1, u35::log, u10::log1p, u35::sin, u35::cos);
         }
     };
     (@math $reals:ident, $math:ident, $($accuracy:ident::$name:ident),*) => {$(
@@ -129,6 +130,14 @@ impl<R: Real, S: Simd> Lanes<R, S> {
         }
         SimdBase::load_array(self.simd, gathered)
     }
+}
+
+/// The lanes in this machine's widest vector.
+pub fn lane_count<R: Real>() -> usize {
+    fn count<R: Real, S: Simd>(_: S) -> usize {
+        Lanes::<R, S>::COUNT
+    }
+    fearless_simd::dispatch!(fearless_simd::Level::new(), simd => count::<R, _>(simd))
 }
 
 /// The positions of the ones in `bits`, lowest first.

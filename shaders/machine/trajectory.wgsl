@@ -18,8 +18,8 @@ struct Settings {
     lengths_mask: u32,
     // If 1, the velocity has unit length and turns toward the gradient (Robnik, Seljak and others).
     microcanonical: u32,
-    // If 0, every finite trajectory is accepted, and the draws are biased.
-    adjusted: u32,
+    // If above 0, every trajectory with a smaller energy error is accepted, and the draws are biased.
+    tolerance: Real,
     // A trajectory diverges once its log densities span more than this.
     widest_span: Real,
     criterion: u32,
@@ -124,7 +124,7 @@ fn end_trajectory(prior: Real, likelihood: Real) {
     stat_energy = start_kinetic - log_prior - log_likelihood;
     stat_energy_error = error;
     stat_n_steps = Real(steps);
-    if select(error < 1e29, uniform01() < stat_acceptance_rate, settings.adjusted == 1u) & (settings.probing == 0u) {
+    if select(uniform01() < stat_acceptance_rate, abs(error) < settings.tolerance, settings.tolerance > 0.0) & (settings.probing == 0u) {
         keep_candidate(prior, likelihood);
         stat_energy += error;
     }

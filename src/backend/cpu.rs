@@ -4,7 +4,7 @@ use super::machine::{Env, Machine, record_width};
 use super::{Chains, Job, Route, Tally};
 use crate::graph::{Program, WIDE, Workspace};
 use crate::model::{Closure, EXCLUDED};
-use crate::simd::{Lanes, Mask, Real, Reals, set_bits};
+use crate::simd::{Lanes, Mask, Real, Reals, lane_count, set_bits};
 use crate::{Model, Result};
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use rayon::prelude::*;
@@ -18,6 +18,8 @@ const TASKS_PER_THREAD: usize = 8;
 
 pub(super) struct CpuChains<'a, M: Machine, R> {
     program: Program<R>,
+    /// A lane each, or 1 if the program spreads a chain across them all.
+    chains_per_vector: usize,
     closure: Option<&'a Closure>,
     dimension: usize,
     points: Vec<f64>,
@@ -26,13 +28,15 @@ pub(super) struct CpuChains<'a, M: Machine, R> {
 }
 
 impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
-    pub fn new(model: &'a Model) -> Self {
+    pub fn new(model: &'a Model, chains: usize) -> Self {
+        let outputs = [&model.device_outputs(), model.gradient.filter(|_| M::USES_GRADIENT).as_slice()].concat();
+        let lanes = lane_count::<R>();
+        // This must not depend on the threads, since it changes the order of sums.
+        let spread =
+            (2 * chains <= lanes).then(|| Program::spread(&model.graph, &outputs, model.dimension, lanes)).flatten();
         Self {
-            program: Program::new(
-                &model.graph,
-                &[&model.device_outputs(), model.gradient.filter(|_| M::USES_GRADIENT).as_slice()].concat(),
-                model.dimension,
-            ),
+            chains_per_vector: if spread.is_some() { 1 } else { lanes },
+            program: spread.unwrap_or_else(|| Program::new(&model.graph, &outputs, model.dimension)),
             closure: model.likelihood.closure.as_ref(),
             dimension: model.dimension,
             points: vec![],
@@ -56,10 +60,9 @@ impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
     }
 
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally> {
-        let lanes = dispatch!(Level::new(), simd => lane_count::<R, _>(simd));
-        let (chains, threads) = (job.routes.len(), rayon::current_num_threads());
+        let (lanes, chains, threads) = (self.chains_per_vector, job.routes.len(), rayon::current_num_threads());
         let share = chains.div_ceil(threads).max(1);
-        let wide = share > lanes && self.program.rows() <= WIDE_ROWS && self.closure.is_none();
+        let wide = share > lanes && lanes > 1 && self.program.rows() <= WIDE_ROWS && self.closure.is_none();
         // Equal tiles, of which every thread gets equally many.
         let tiles_per_thread = share.div_ceil(if wide { WIDE * lanes } else { lanes });
         let tile = share.div_ceil(tiles_per_thread).next_multiple_of(if share > lanes { lanes } else { 1 });
@@ -82,10 +85,6 @@ impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
         tallies.into_iter().for_each(|tally| total.add(tally));
         Ok(total)
     }
-}
-
-fn lane_count<R: Real, S: Simd>(_: S) -> usize {
-    Lanes::<R, S>::COUNT
 }
 
 /// One thread's run of tiles.
@@ -118,7 +117,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
             let mut groups = Vec::with_capacity(WIDE);
             for (slot, routes) in routes.chunks(count).enumerate() {
                 let mut group = self.start(env, self.first_chain + index * self.tile + slot * count, routes);
-                offer(&mut group, slot, &mut workspace);
+                self.offer(lanes, &mut group, slot, &mut workspace);
                 groups.push(group);
             }
             let mut is_running = true;
@@ -130,7 +129,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
                     if group.running.any_true() {
                         let (prior, likelihood) = self.answer(lanes, group, slot, &workspace, &mut tally);
                         self.advance(env, group, prior, likelihood, records);
-                        offer(group, slot, &mut workspace);
+                        self.offer(lanes, group, slot, &mut workspace);
                         is_running |= group.running.any_true();
                     }
                 }
@@ -228,12 +227,18 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         }
         group.running &= !after.simd_eq(env.lanes.word(first_draw + draws));
     }
-}
 
-/// Hands a group's candidates to the density.
-#[inline(always)]
-fn offer<M: Machine, R: Real, S: Simd>(group: &mut Group<M, R, S>, slot: usize, workspace: &mut Workspace<R, S>) {
-    for (coordinate, &x) in workspace.point(slot).zip(M::chain(&mut group.state).candidate) {
-        *coordinate = x;
+    /// Hands a group's candidates to the density.
+    #[inline(always)]
+    fn offer<S: Simd>(
+        &self,
+        lanes: Lanes<R, S>,
+        group: &mut Group<M, R, S>,
+        slot: usize,
+        workspace: &mut Workspace<R, S>,
+    ) {
+        for (coordinate, &x) in workspace.point(slot).zip(M::chain(&mut group.state).candidate) {
+            *coordinate = if self.chains.chains_per_vector == 1 { lanes.real(x[0]) } else { x };
+        }
     }
 }

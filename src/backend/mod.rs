@@ -60,7 +60,7 @@ pub trait Chains<M: Machine>: Send {
 pub fn prepare<'a, M: Machine>(device: &Device, model: &'a Model, chains: usize) -> Result<Box<dyn Chains<M> + 'a>> {
     Ok(match &device.gpu {
         Some(gpu) => Box::new(gpu::GpuChains::<M>::new(gpu.clone(), model, chains, device.team)?),
-        None if device.is_single() => Box::new(cpu::CpuChains::<M, f32>::new(model)),
-        None => Box::new(cpu::CpuChains::<M, f64>::new(model)),
+        None if device.is_single() => Box::new(cpu::CpuChains::<M, f32>::new(model, chains)),
+        None => Box::new(cpu::CpuChains::<M, f64>::new(model, chains)),
     })
 }

@@ -122,6 +122,10 @@ impl<'g> Pass<'g> {
             }
         };
         match node.op() {
+            // Nothing passes a constant factor of 0, as in sqrt(rate * time) at time 0.
+            Op::Affine { of, scale, .. } if expr(scale).values().is_some_and(|scales| scales.contains(&0.0)) => {
+                give(of, masked, &|| expr(scale).select(slope * expr(scale), 0.0));
+            }
             Op::Affine { of, scale, .. } => give(of, masked, &|| slope * expr(scale)),
             Op::Unary(Unary::Floor, _) | Op::Binary(Binary::Equal | Binary::Less | Binary::LessEqual, ..) => {}
             Op::Unary(op, a) => give(a, masked, &|| times(derivative(op, expr(a), node))),

@@ -108,3 +108,31 @@ fn the_branch_not_taken_leaves_the_gradient_exact() {
     let model = Model::builder("x ~ normal(0, 1)\n0.3 ~ normal(if x > 0 then sqrt(x) else 0, 0.5)").build().unwrap();
     assert_eq!(model.unconstrained().unwrap().slopes().at(&[-1.0])[0].gradient, [1.0]);
 }
+
+#[test]
+fn sums_spread_across_the_lanes_keep_their_values() {
+    let source = "data x, X, g, h, y\ns ~ halfnormal(1)\nw[5] ~ normal(0, 1)\na[g] ~ normal(0, 1)
+y ~ bernoulli_logit(X @ w + a[g] - w[h])\nx ~ student_t(3, s * x^2, s)\nloglike += max(sin(x * s))";
+    let lanes = crate::simd::lane_count::<f64>();
+    for rows in [128, 303] {
+        let column = |value: fn(usize) -> f64, count: usize| (0..count).map(value).collect::<Vec<_>>();
+        let builder = Model::builder(source)
+            .vector("x", &column(|i| (i as f64).sin(), rows))
+            .vector("y", &column(|i| (i % 3 / 2) as f64, rows));
+        let builder = builder
+            .vector("g", &column(|i| (i * i % 11) as f64, rows))
+            .vector("h", &column(|i| (i * i % 5) as f64, rows));
+        let given = builder.matrix("X", rows, 5, &column(|i| ((i * i) as f64).cos(), 5 * rows)).build().unwrap();
+        let model = given.unconstrained().unwrap();
+        let (outputs, point) =
+            ([model.likelihood.varying, model.gradient.unwrap()], column(|i| 0.1 * i as f64, model.dimension));
+        let spread = Program::<f64>::spread(&model.graph, &outputs, model.dimension, lanes).unwrap();
+        let expected = model.graph.evaluate(&outputs, &point).concat().repeat(lanes);
+        for (found, expected) in spread.evaluate(&point.repeat(lanes)).into_iter().zip(expected) {
+            assert!(
+                (found - expected).abs() < 1e-10 * (1.0 + expected.abs()),
+                "{rows} rows: {found} against {expected}"
+            );
+        }
+    }
+}

@@ -268,6 +268,10 @@ impl Model {
         self.graph.evaluate(&roots, point).into_iter().flatten().map(f64::exp).collect()
     }
 
+    pub(crate) fn has_likelihood(&self) -> bool {
+        !self.likelihood.terms.is_empty() || self.likelihood.closure.is_some()
+    }
+
     /// The centre and the period of each coordinate; the period is 0 unless it is periodic.
     pub(crate) fn periods(&self) -> Vec<[f64; 2]> {
         let (builder, mut periods) = (Builder::default(), vec![[0.0; 2]; self.dimension]);
@@ -314,6 +318,12 @@ impl Model {
         Error::Input(format!(
             "the likelihood is 0 or NaN at all {tried} prior draws tried; one is excluded by {example}"
         ))
+    }
+
+    /// Whether the prior of an array depends on other parameters.
+    pub(crate) fn is_hierarchical(&self) -> bool {
+        let varies = |&input: &Id| self.graph.constant(input).is_none();
+        self.parameters.iter().any(|parameter| parameter.variable.size() > 1 && parameter.inputs.iter().any(varies))
     }
 
     pub(crate) fn has_flat_prior(&self) -> bool {

@@ -29,11 +29,10 @@ fn after_first<'g>(x: Expr<'g>, function: fn(Expr<'g>) -> Expr<'g>) -> Expr<'g> 
 
 impl<'g> Constraint<'g> {
     /// For each element, the case for the ends that it has: both, the lower, the upper or neither.
-    /// An end that depends on parameters is finite.
+
     fn by_ends(self, [both, lower, upper, neither]: [Expr<'g>; 4]) -> Expr<'g> {
-        let is_finite = |end: Expr<'g>| {
-            if end.values().is_some() { end.abs().below(f64::INFINITY) } else { end.builder.number(1.0) }
-        };
+        // A GPU cannot be relied on to compare with infinity.
+        let is_finite = |end: Expr<'g>| end.abs().below(if end.values().is_some() { f64::INFINITY } else { 1e30 });
         let (has_low, has_high) = (is_finite(self.ends.low), is_finite(self.ends.high));
         has_low.select(has_high.select(both, lower), has_high.select(upper, neither))
     }

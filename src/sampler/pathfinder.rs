@@ -18,6 +18,8 @@ const ITERATIONS: usize = 1000;
 const MEMORY: usize = 10;
 const ELBO_DRAWS: usize = 16;
 const LINE_SEARCH_TRIES: usize = 60;
+/// Draws are weighed against the mixture of this many paths' Gaussians, which bounds the cost.
+const MIXED: usize = 64;
 /// A rise in the log density that is not worth a step.
 const FLAT: f64 = 1e-7;
 
@@ -26,6 +28,7 @@ pub(super) struct Path {
     /// Rows of coordinates. There are none if no Gaussian fitted.
     pub points: Vec<f64>,
     pub log_ratios: Vec<f64>,
+    gaussian: Option<Gaussian>,
 }
 
 pub(super) struct Paths {
@@ -51,6 +54,7 @@ pub(super) fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &
 
 impl Paths {
     /// Runs one path from each row of `starts`, and takes `draws` draws from each.
+
     pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Self {
         let (slopes, densities) = (model.slopes(), model.densities());
         let log_ratios = |gaussian: &Gaussian, count: usize, rng: &mut Rng| {
@@ -88,8 +92,12 @@ impl Paths {
                     break;
                 }
             }
-            let (points, log_ratios) = best.map(|gaussian| log_ratios(&gaussian, draws, &mut rng)).unwrap_or_default();
-            (Path { points: points.data.into(), log_ratios }, [evaluations as u64 + climb.gradients, climb.gradients])
+            let (points, log_ratios) =
+                best.as_ref().map(|gaussian| log_ratios(gaussian, draws, &mut rng)).unwrap_or_default();
+            (
+                Path { points: points.data.into(), log_ratios, gaussian: best },
+                [evaluations as u64 + climb.gradients, climb.gradients],
+            )
         };
         let (paths, counts): (Vec<Path>, Vec<[u64; 2]>) =
             starts.par_chunks(model.dimension).enumerate().map(one_path).unzip();
@@ -99,7 +107,18 @@ impl Paths {
 
     /// All the draws, with their smoothed weights.
     pub fn pooled(&self) -> Result<(Vec<f64>, SmoothedWeights)> {
-        let ratios: Vec<f64> = self.paths.iter().flat_map(|path| &path.log_ratios).copied().collect();
+        // Against its own Gaussian alone, a mode would weigh as many times as paths reached it.
+        let groups = self.paths.len().div_ceil(MIXED);
+        let against_mixture = |(at, path): (usize, &Path)| {
+            let Some(own) = &path.gaussian else { return vec![] };
+            let group = self.paths.iter().skip(at % groups).step_by(groups).filter_map(|path| path.gaussian.as_ref());
+            let own = own.log_densities(&path.points);
+            let others: Vec<Vec<f64>> = group.map(|gaussian| gaussian.log_densities(&path.points)).collect();
+            let excess =
+                |i: usize| others.iter().map(|other| (other[i] - own[i]).exp()).sum::<f64>() / others.len() as f64;
+            path.log_ratios.iter().enumerate().map(|(i, ratio)| ratio - excess(i).ln()).collect()
+        };
+        let ratios: Vec<f64> = self.paths.par_iter().enumerate().flat_map_iter(against_mixture).collect();
         ensure!(
             ratios.iter().any(|ratio| ratio.is_finite()),
             "Pathfinder found no Gaussian that fits: the posterior may be improper, or far from smooth"
@@ -220,11 +239,13 @@ impl<'a> Climb<'a> {
         let identity = DMatrix::identity(axes.ncols(), axes.ncols());
         let root = (&identity + &triangle * middle * triangle.transpose()).cholesky()?.unpack();
         let log_volume = sd.map(f64::ln).sum() + root.diagonal().map(f64::ln).sum();
+        let shrink = root.solve_lower_triangular(&identity)? - &identity;
         log_volume.is_finite().then(|| Gaussian {
             mean: &self.point + self.newton_step(),
             sd,
             axes,
             stretch: root - identity,
+            shrink,
             log_volume,
         })
     }
@@ -236,18 +257,30 @@ struct Gaussian {
     sd: DVector<f64>,
     axes: DMatrix<f64>,
     stretch: DMatrix<f64>,
+    /// In place of `stretch`, it undoes it.
+    shrink: DMatrix<f64>,
     log_volume: f64,
 }
 
 impl Gaussian {
+    fn log_densities_of_noise(&self, noise: &DMatrix<f64>) -> Vec<f64> {
+        let constant = self.log_volume + self.mean.len() as f64 * LN_SQRT_2PI;
+        noise.column_iter().map(|z| -0.5 * z.norm_squared() - constant).collect()
+    }
+
+    fn log_densities(&self, points: &[f64]) -> Vec<f64> {
+        let dimension = self.mean.len();
+        let scaled = DMatrix::from_fn(dimension, points.len() / dimension, |i, j| {
+            (points[j * dimension + i] - self.mean[i]) / self.sd[i]
+        });
+        self.log_densities_of_noise(&(&self.axes * (&self.shrink * (self.axes.transpose() * &scaled)) + scaled))
+    }
+
     /// Draws as columns, and the log density of each.
     fn draw(&self, count: usize, rng: &mut Rng) -> (DMatrix<f64>, Vec<f64>) {
         let dimension = self.mean.len();
         let noise: DMatrix<f64> = DMatrix::from_fn(dimension, count, |_, _| rng.sample(StandardNormal));
-        let log_density = noise
-            .column_iter()
-            .map(|z| -0.5 * z.norm_squared() - self.log_volume - dimension as f64 * LN_SQRT_2PI)
-            .collect();
+        let log_density = self.log_densities_of_noise(&noise);
         let stretched = &self.axes * (&self.stretch * (self.axes.transpose() * &noise)) + noise;
         (stretched.map_with_location(|i, _, z| self.mean[i] + self.sd[i] * z), log_density)
     }

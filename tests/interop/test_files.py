@@ -67,3 +67,11 @@ def test_arviz_reads_chains_and_has_the_same_diagnostics(tmp_path, draws):
         assert ours["mcse"] == pytest.approx(arviz.mcse(values), rel=1e-7)
     found = getdist.loadMCSamples(str(tmp_path / "out" / "run"), no_cache=True).getMeans()
     assert found[0] == pytest.approx(means(summary)[0], abs=1e-9)
+
+
+def test_arviz_reads_the_statistics_of_nuts(tmp_path):
+    summary = run(tmp_path, "sample", "labelled.model", "--sampler", "nuts", "--chains", "4", "--draws", "500")
+    stats = arviz.from_netcdf(tmp_path / "out" / "run.nc")["sample_stats"]
+    assert stats["diverging"].values.sum() == summary["gradient"]["divergences"]
+    assert stats["acceptance_rate"].values.mean() == pytest.approx(summary["gradient"]["acceptance"])
+    assert stats["tree_depth"].shape == stats["energy"].shape == (4, 500)

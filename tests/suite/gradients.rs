@@ -67,15 +67,9 @@ u[0] = z[0]\nu[t] = 0.5 * u[t - 1] + z[t] for t in 1..6\ny ~ normal(a[g] + X @ w
 fn gradients_move_chains_alike_on_every_lowering() {
     let model = linear_model();
     let Some(gpu) = gpu() else { return };
-    for sampler in [Sampler::Hmc, Sampler::Nuts, Sampler::Laps] {
-        let settings = Mcmc::new(&model)
-            .sampler(sampler)
-            .metric(Metric::Unit)
-            .step_size(0.02)
-            .chains(2)
-            .warmup(0)
-            .draws(1)
-            .seed(1);
+    for (sampler, chains) in [(Sampler::Hmc, 2), (Sampler::Nuts, 20), (Sampler::Laps, 20)] {
+        let settings = Mcmc::new(&model).sampler(sampler).metric(Metric::Unit).step_size(0.02).init(Init::Prior);
+        let settings = settings.chains(chains).warmup(0).draws(1).seed(1);
         let settings = if sampler == Sampler::Nuts { settings.max_depth(3) } else { settings.leapfrogs(8) };
         let (expected, found) =
             (settings.run(&Device::cpu()).unwrap(), settings.run(&gpu.clone().team(1).unwrap()).unwrap());

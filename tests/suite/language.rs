@@ -57,6 +57,11 @@ fn recurrences_look_back() {
     let value = |body: &str| model(&format!("x ~ flat()\n{body}")).log_density(&[1.0]).unwrap().likelihood;
     assert_eq!(value("f[0] = 0\nf[1] = x\nf[t] = f[t - 1] + f[t - 2] for t in 2..31\nloglike += f[30]"), 832_040.0);
     assert_eq!(value("p[0] = [x, 0]\np[t] = [[1, 0], [t, 1]] @ p[t - 1] for t in 1..5\nloglike += p[:, 1]"), 20.0);
+    assert_eq!(value("v[0] = x\nv[t] = v[t - 1] + 2 * v[0] for t in 1..5\nloglike += v[-1]"), 9.0);
+    for formula in ["v[-1] + 1", "sum(v)", "len(v)", "sum(v[:t])"] {
+        let source = format!("x ~ flat()\nv[0] = x\nv[t] = {formula} for t in 1..5\nloglike += v");
+        assert!(Model::builder(source).build().unwrap_err().to_string().contains("`v[t - 1]`"), "{formula}");
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests through the public API and the command, in one binary so that it is linked once.
 
+mod awkward;
 mod chains;
 mod command;
 mod data;

@@ -6,30 +6,35 @@ use crate::graph::{Binary, Graph, Id, Index, Op, Reduction, ScanId, Unary};
 use crate::simd::Real;
 use std::collections::HashMap;
 
-struct Compiler<'a, R> {
-    graph: &'a Graph,
-    program: Program<R>,
+pub(super) struct Compiler<'a, R> {
+    /// The lanes that one point's long sums are spread across.
+    pub lanes: usize,
+    pub graph: &'a Graph,
+    pub program: Program<R>,
     /// The first row of each scalar and stored array.
     homes: HashMap<Id, usize>,
     numbers: HashMap<Id, usize>,
     counters: HashMap<ScanId, usize>,
     /// Where the current loop has put its arrays.
-    local: HashMap<Id, Place>,
+    pub local: HashMap<Id, Place>,
     free_chunks: Vec<usize>,
 }
 
-pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize) -> Program<R> {
+pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize, lanes: usize) -> Program<R> {
     let program = Program {
         blocks: vec![],
         numbers: vec![],
         indices: vec![],
         preset: vec![],
+        preset_by_lane: vec![],
+        is_spread: false,
         outputs: vec![],
         counters: 0,
         dimension,
         rows: dimension,
     };
     let mut compiler = Compiler {
+        lanes,
         graph,
         program,
         homes: HashMap::new(),
@@ -47,12 +52,12 @@ pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize) 
 }
 
 impl<R: Real> Compiler<'_, R> {
-    fn reserve(&mut self, rows: usize) -> usize {
+    pub fn reserve(&mut self, rows: usize) -> usize {
         self.program.rows += rows;
         self.program.rows - rows
     }
 
-    fn home(&mut self, id: Id) -> usize {
+    pub fn home(&mut self, id: Id) -> usize {
         if let Some(&home) = self.homes.get(&id) {
             return home;
         }
@@ -77,7 +82,7 @@ impl<R: Real> Compiler<'_, R> {
         }
     }
 
-    fn place(&mut self, id: Id) -> Place {
+    pub fn place(&mut self, id: Id) -> Place {
         match self.local.get(&id) {
             Some(&place) => place,
             None if self.graph.len(id) == 1 => Place::scalar(self.home(id)),
@@ -94,16 +99,20 @@ impl<R: Real> Compiler<'_, R> {
         Numbers { at, stride: usize::from(values.len() > 1) }
     }
 
-    fn indices(&mut self, id: Id) -> usize {
+    pub fn indices(&mut self, id: Id) -> usize {
         let at = self.program.indices.len();
         self.program.indices.extend(self.graph.table(id).iter().map(|&index| index as u32));
         at
     }
 
-    fn push(&mut self, len: usize, instructions: Vec<Instruction>) {
+    fn push(&mut self, elements: std::ops::Range<usize>, instructions: Vec<Instruction>) {
         match self.program.blocks.last_mut() {
-            Some(Block::Loop { len: 1, instructions: scalars }) if len == 1 => scalars.extend(instructions),
-            _ => self.program.blocks.push(Block::Loop { len, instructions }),
+            Some(Block::Loop { elements: earlier, instructions: scalars })
+                if *earlier == (0..1) && elements == (0..1) =>
+            {
+                scalars.extend(instructions)
+            }
+            _ => self.program.blocks.push(Block::Loop { elements, instructions }),
         }
     }
 
@@ -113,9 +122,12 @@ impl<R: Real> Compiler<'_, R> {
                 Stage::Scalar(id) if self.alias(*id).is_some() => {}
                 Stage::Scalar(id) => {
                     let instruction = Instruction { action: self.action(*id), into: self.place(*id) };
-                    self.push(1, vec![instruction]);
+                    self.push(0..1, vec![instruction]);
                 }
-                Stage::Loop(fused) => self.fused_loop(fused),
+                Stage::Loop(fused) => {
+                    let first = self.spread(fused);
+                    self.fused_loop(fused, first);
+                }
                 Stage::Repeat { scan, steps, body } => {
                     let counter = self.program.counters;
                     self.program.counters += 1;
@@ -129,7 +141,8 @@ impl<R: Real> Compiler<'_, R> {
         }
     }
 
-    fn fused_loop(&mut self, Loop { len, body, sinks }: &Loop) {
+    /// Compiles a loop's elements from `first` on.
+    fn fused_loop(&mut self, Loop { len, body, sinks }: &Loop, first: usize) {
         let graph = self.graph;
         let mut uses: HashMap<Id, usize> = HashMap::new();
         let inputs = body.iter().flat_map(|&id| graph.op(id).elementwise_inputs());
@@ -187,11 +200,11 @@ impl<R: Real> Compiler<'_, R> {
         self.local.clear();
         self.free_chunks.extend(chunks);
         if !instructions.is_empty() {
-            self.push(*len, instructions);
+            self.push(first..*len, instructions);
         }
     }
 
-    fn sink(&mut self, sink: &Sink, len: usize, absorbs_value: bool) -> Instruction {
+    pub fn sink(&mut self, sink: &Sink, len: usize, absorbs_value: bool) -> Instruction {
         let home = self.home(sink.into);
         let (action, into) = match (sink.how, self.graph.op(sink.value)) {
             (Write::At(at), _) => (Action::Copy(self.place(sink.value)), Place::array(home + at)),
@@ -228,7 +241,7 @@ impl<R: Real> Compiler<'_, R> {
         Instruction { action, into }
     }
 
-    fn action(&mut self, id: Id) -> Action {
+    pub fn action(&mut self, id: Id) -> Action {
         match *self.graph.op(id) {
             Op::Constant => {
                 Action::Numbers { at: self.numbers(id).at, lookup: Lookup::Strided { start: 0, stride: 1 } }

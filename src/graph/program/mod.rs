@@ -2,6 +2,7 @@
 //!
 //! Long arrays pass through each loop in chunks that stay in the first-level cache.
 
+mod across;
 mod compile;
 mod run;
 
@@ -120,6 +121,32 @@ enum Action {
         inner: usize,
         len: usize,
     },
+    MulAdd(Place, Place, Place),
+    // For loops that are spread across the lanes. A matrix is in the workspace, a row for each column of each vector of elements.
+    GatherByLane {
+        at: usize,
+        indices: usize,
+    },
+    ScatterByLane {
+        from: Place,
+        indices: usize,
+        len: usize,
+    },
+    RowsByLane {
+        matrix: usize,
+        inner: usize,
+        vector: usize,
+    },
+    WeighByLane {
+        from: Place,
+        matrix: usize,
+        len: usize,
+    },
+    /// Gives every lane of `len` rows the result over all of them.
+    AcrossLanes {
+        reduction: Reduction,
+        len: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -131,7 +158,7 @@ struct Instruction {
 /// Scans are flattened, so that running a program needs no recursion.
 #[derive(Clone, Debug)]
 enum Block {
-    Loop { len: usize, instructions: Vec<Instruction> },
+    Loop { elements: Range<usize>, instructions: Vec<Instruction> },
     Begin { counter: usize },
     Again { counter: usize, steps: usize, from: usize },
 }
@@ -144,6 +171,8 @@ pub struct Program<R> {
     indices: Vec<u32>,
     /// Constants that instructions read from the workspace, with their places.
     preset: Vec<(usize, R)>,
+    preset_by_lane: Vec<(usize, Vec<R>)>,
+    is_spread: bool,
     /// The row of each element of each output.
     outputs: Vec<usize>,
     counters: usize,
@@ -153,7 +182,12 @@ pub struct Program<R> {
 
 impl<R: Real> Program<R> {
     pub fn new(graph: &Graph, outputs: &[Id], dimension: usize) -> Self {
-        compile::compile(graph, outputs, dimension)
+        compile::compile(graph, outputs, dimension, 1)
+    }
+
+    /// A program for a workspace of one vector, whose `lanes` lanes all hold the same point. None if it has no long sum to share.
+    pub fn spread(graph: &Graph, outputs: &[Id], dimension: usize, lanes: usize) -> Option<Self> {
+        Some(compile::compile(graph, outputs, dimension, lanes)).filter(|program| program.is_spread)
     }
 
     /// The size of a workspace, in rows of vectors.

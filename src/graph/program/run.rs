@@ -27,6 +27,11 @@ impl<'a, R: Real, S: Simd> Workspace<'a, R, S> {
         for &(at, value) in &program.preset {
             vectors[at * groups..][..groups].fill(lanes.real(value));
         }
+        for (at, values) in &program.preset_by_lane {
+            for (vector, values) in vectors[*at..].iter_mut().zip(values.chunks(Lanes::<R, S>::COUNT)) {
+                vector.as_mut_slice().copy_from_slice(values);
+            }
+        }
         Self { program, lanes, groups, vectors, counters: vec![0; program.counters] }
     }
 
@@ -61,8 +66,8 @@ impl<'a, R: Real, S: Simd> Workspace<'a, R, S> {
                 while let Some(block) = program.blocks.get(next) {
                     next += 1;
                     match *block {
-                        Block::Loop { len, ref instructions } => {
-                            let mut first = 0;
+                        Block::Loop { ref elements, ref instructions } => {
+                            let (mut first, len) = (elements.start, elements.end);
                             while first < len {
                                 let count = CHUNK.min(len - first);
                                 for instruction in instructions {
@@ -229,6 +234,16 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                     }
                 }
             }
+            Action::MulAdd(a, b, c) => map!(self, into, i, |a, b, c| a.mul_add(b, c)),
+            Action::GatherByLane { .. }
+            | Action::ScatterByLane { .. }
+            | Action::RowsByLane { .. }
+            | Action::WeighByLane { .. }
+            | Action::AcrossLanes { .. } => {
+                if GROUPS == 1 {
+                    self.execute_by_lane(instruction);
+                }
+            }
             Action::SumProducts(a, b) => {
                 let mut total = [zero; GROUPS];
                 fold!(self, total, |a, b| a.mul_add(b, total));
@@ -244,6 +259,68 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 }
                 self.accumulate(Reduction::Sum, total, into);
             }
+        }
+    }
+
+    /// The actions of src/graph/program/across.rs, whose workspace has one group.
+    #[inline(always)]
+    fn execute_by_lane(mut self, &Instruction { ref action, into }: &Instruction) {
+        let (lanes, first, count) = (Lanes::<R, S>::COUNT, self.first, self.count);
+        let indices =
+            |at: usize| self.program.indices[at + first * lanes..][..count * lanes].chunks_exact(lanes).enumerate();
+        let zero = self.lanes.number(0.0);
+        match *action {
+            Action::GatherByLane { at, indices: table } => {
+                for (i, indices) in indices(table) {
+                    let mut gathered = zero;
+                    for (value, &index) in gathered.as_mut_slice().iter_mut().zip(indices) {
+                        *value = self.rows[at + index as usize][0][0];
+                    }
+                    self.rows[into.row(first, i)][0] = gathered;
+                }
+            }
+            Action::ScatterByLane { from, indices: table, len } => {
+                let indices = indices(table);
+                self.clear_at_first(into, len);
+                for (i, indices) in indices {
+                    let terms = self.read(from, i)[0];
+                    for (lane, &index) in indices.iter().enumerate() {
+                        self.rows[into.at + index as usize][0][lane] += terms[lane];
+                    }
+                }
+            }
+            Action::RowsByLane { matrix, inner, vector } => {
+                for i in 0..count {
+                    // Two sums, so that each addition does not wait for the last.
+                    let mut sums = [zero; 2];
+                    for (entry, element) in
+                        self.rows[matrix + (first + i) * inner..][..inner].iter().zip(&self.rows[vector..])
+                    {
+                        sums = [sums[1], entry[0].mul_add(element[0], sums[0])];
+                    }
+                    self.rows[into.row(first, i)][0] = sums[0] + sums[1];
+                }
+            }
+            Action::WeighByLane { from, matrix, len } => {
+                self.clear_at_first(into, len);
+                for k in 0..len {
+                    let mut sum = self.rows[into.at + k][0];
+                    for i in 0..count {
+                        sum = self.rows[matrix + (first + i) * len + k][0].mul_add(self.read(from, i)[0], sum);
+                    }
+                    self.rows[into.at + k][0] = sum;
+                }
+            }
+            Action::AcrossLanes { reduction, len } => {
+                for row in &mut self.rows[into.at..][..len] {
+                    row[0] = self.lanes.real(if reduction == Reduction::Sum {
+                        row[0].reduce_sum()
+                    } else {
+                        row[0].reduce_max_precise()
+                    });
+                }
+            }
+            _ => unreachable!("`execute` has the others"),
         }
     }
 
@@ -307,7 +384,8 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
             Unary::Log1p => self.apart(x, into, log1p::<R, S>),
             Unary::Sin => self.apart(x, into, sin::<R, S>),
             Unary::Softplus => map!(self, into, i, |x| x.max(zero) + log1p::<R, S>(R::exp::<S>(-x.abs()))),
-            Unary::Erf | Unary::Erfc | Unary::Lgamma => {
+            Unary::Erfc => self.apart(x, into, erfc::<R, S>),
+            Unary::Erf | Unary::Lgamma => {
                 map!(self, into, i, |x| by_lane::<R, S>(x, x, &|x, _| op.apply(x)))
             }
         }
@@ -346,7 +424,7 @@ macro_rules! compiled_apart {
     )*};
 }
 
-compiled_apart!(cos, expm1, log1p, sin);
+compiled_apart!(cos, erfc, expm1, log1p, sin);
 
 /// For the functions whose SIMD forms are no faster than scalar ones.
 #[inline(never)]

@@ -44,6 +44,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
         match array.expr.number().filter(|_| array.shape.is_empty()) {
             Some(value) if value.fract() == 0.0 && value.abs() < 1e15 => Ok(value as i64),
             Some(value) => Err(term.span.slip(format!("{what} must be a whole number, but this is {value}"))),
+            None if array.expr.step_values().is_some() => {
+                Err(term.span.slip(format!("{what} cannot depend on a counter")))
+            }
             None => Err(term.span.slip(format!("{what} must be one number that does not depend on parameters"))),
         }
     }
@@ -79,6 +82,11 @@ impl<'a, 'g> Compiler<'a, 'g> {
             }
             Kind::Name(name) => {
                 let local = self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value);
+                if let Some(fault) =
+                    self.recurrence.as_ref().filter(|_| local.is_none()).and_then(|own| own.objection(name))
+                {
+                    return Err(here(fault));
+                }
                 return Ok(local.unwrap_or_else(|| &self.globals[name.as_str()]).clone());
             }
             Kind::List(terms) => {

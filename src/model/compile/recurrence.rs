@@ -15,6 +15,17 @@ pub(super) struct Recurrence<'a, 'g> {
     counter: Expr<'g>,
     /// The latest elements, oldest first.
     history: Array<'g>,
+    /// The elements that were defined before it.
+    known: Array<'g>,
+}
+
+impl Recurrence<'_, '_> {
+    /// The fault in using `name` whole, if it is this recurrence's own.
+    pub(super) fn objection(&self, name: &str) -> Option<String> {
+        (name == self.name).then(|| {
+            format!("`{name}` is still being defined, so only single earlier elements can be used here, such as `{name}[0]` or `{name}[t - 1]`")
+        })
+    }
 }
 
 impl<'a, 'g> Compiler<'a, 'g> {
@@ -71,8 +82,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let (lags, size) = (count.min(MAX_LAG), shape.iter().product::<usize>());
         let scan = self.builder.scan(steps);
         let (counter, history) = (scan.step(|step| (count + step) as f64), scan.carry(lags * size));
-        self.recurrence =
-            Some(Recurrence { name, counter, history: Array::new(history, &[&[lags], shape].concat(), known.random) });
+        self.recurrence = Some(Recurrence {
+            name,
+            counter,
+            history: Array::new(history, &[&[lags], shape].concat(), known.random),
+            known: known.clone(),
+        });
         self.locals.push((counter_name, Value::Array(Array::scalar(counter))));
         let each = self.array(formula)?;
         (self.recurrence, _) = (None, self.locals.pop());
@@ -94,27 +109,27 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let is_own = |name: &str| {
             matches!(&base.kind, Kind::Name(text) if text == name) && !self.locals.iter().any(|local| local.0 == name)
         };
-        let Some(Recurrence { name, counter, history }) =
+        let Some(Recurrence { name, counter, history, known }) =
             self.recurrence.clone().filter(|recurrence| is_own(recurrence.name))
         else {
             return Ok(None);
         };
         let (index_value, lags) = (self.array(index)?.expr, history.shape[0]);
-        if index_value.values().is_some() {
-            return Ok(None);
+        let size = history.expr.len() / lags;
+        let element =
+            |of: &Array<'g>, at: usize| Array::new(of.expr.slice(at * size, 1, size), &of.shape[1..], of.random);
+        if let Some(at) =
+            index_value.number().filter(|at| at.fract() == 0.0 && (0.0..known.shape[0] as f64).contains(at))
+        {
+            return Ok(Some(element(&known, at as usize)));
         }
         let lag = (counter - index_value)
             .step_values()
             .filter(|lags| lags.iter().all(|&lag| lag == lags[0]))
             .map(|lags| lags[0]);
         let Some(lag) = lag.filter(|lag| lag.fract() == 0.0 && (1.0..=lags as f64).contains(lag)) else {
-            return Err(index.span.slip(format!("`{name}` can only look back a fixed number of elements, from 1 to the {lags} that are defined before it")));
+            return Err(index.span.slip(format!("`{name}` can only look back a fixed number of elements, from 1 to the {lags} that are defined before it, as in `{name}[t - 1]`")));
         };
-        let size = history.expr.len() / lags;
-        Ok(Some(Array::new(
-            history.expr.slice((lags - lag as usize) * size, 1, size),
-            &history.shape[1..],
-            history.random,
-        )))
+        Ok(Some(element(&history, lags - lag as usize)))
     }
 }

@@ -29,6 +29,8 @@ const WINDOW_DRAWS: [usize; 3] = [1024, 8, 1 << 21];
 /// A run is not trusted if more than these shares of its draws diverged, or filled their trees.
 const DIVERGENT_SHARE: f64 = 1e-3;
 const SATURATED_SHARE: f64 = 0.01;
+/// A run that diverges raises its target acceptance up to this.
+const HIGHEST_TARGET: f64 = 0.99;
 /// A chain whose mean acceptance is below this is stuck.
 const STUCK: f64 = 0.05;
 
@@ -115,6 +117,7 @@ pub(super) struct Gradient<'a, D: Dynamics> {
     seed: u64,
     chains: Box<dyn Chains<D::Machine> + 'a>,
     count: usize,
+    is_smooth: bool,
     periods: Vec<[f64; 2]>,
     slopes: Slopes,
     whitening: Whitening,
@@ -153,6 +156,7 @@ impl<'a, D: Dynamics> Gradient<'a, D> {
             seed,
             chains,
             count,
+            is_smooth: model.is_smooth,
             periods: model.periods(),
             slopes,
             whitening,
@@ -214,7 +218,7 @@ impl<D: Dynamics> Transition for Gradient<'_, D> {
         if self.settings.may_raise_target
             && summary.and_then(|summary| summary.gradient.as_ref()).is_some_and(|details| details.divergences > 0)
         {
-            self.step.target = 1.0 - (1.0 - self.step.target) / 4.0;
+            self.step.target = (1.0 - (1.0 - self.step.target) / 4.0).min(HIGHEST_TARGET);
         }
         self.warmup = [from, until];
         self.step.restart(self.step.averaged());
@@ -279,9 +283,12 @@ impl<D: Dynamics> Transition for Gradient<'_, D> {
         summary.gradients = summary.evaluations;
 
         let GradientDetails { divergences, saturated_trees, .. } = details;
-        let diverged = format!(
-            "{divergences} of {draws} draws diverged, so a narrow region may be missed; raise `--target-acceptance`, non-centre hierarchical parameters, or use `--sampler coordinate`"
-        );
+        let advice = if self.is_smooth {
+            "so a narrow region may be missed; raise `--target-acceptance`, non-centre hierarchical parameters"
+        } else {
+            "as they do at a jump or a `require`; state bounds with `in` or `sorted`"
+        };
+        let diverged = format!("{divergences} of {draws} draws diverged, {advice}, or use `--sampler coordinate`");
         match divergences {
             0 => {}
             _ if divergences as f64 > DIVERGENT_SHARE * draws as f64 => summary.distrust(diverged),

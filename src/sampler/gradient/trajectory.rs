@@ -26,6 +26,10 @@ const NEWEST: f64 = 0.1;
 /// The unadjusted phase of LAPS takes at most this share of the warm-up, and measures its bias on this many chains.
 const UNADJUSTED_SHARE: f64 = 0.5;
 const EQUIPARTITION_CHAINS: usize = 256;
+/// It rejects an energy error of this many times the wanted sd, which could throw a chain out of a narrow mode.
+const TOLERATED_SDS: f64 = 3.0;
+/// The wanted variance of the energy error, for each dimension, at an imbalance of 1.
+const ERROR_VARIANCE: f64 = 0.1;
 /// Beyond this dimension LAPS takes the fourth-order integrator.
 const HIGH_DIMENSION: usize = 200;
 
@@ -96,6 +100,8 @@ pub(in crate::sampler) struct Trajectories {
     /// The times at which probes turned.
     turns: Vec<f64>,
     is_adjusted: bool,
+    wanted_variance: f64,
+
     /// What the last tuning chose.
     step_size: f64,
     is_probing: bool,
@@ -115,6 +121,7 @@ impl Trajectories {
             centre,
             turns: vec![],
             is_adjusted,
+            wanted_variance: ERROR_VARIANCE,
             step_size: 0.0,
             is_probing: false,
             time: 0.0,
@@ -164,6 +171,10 @@ impl Trajectories {
         *average += NEWEST * (*log_time - *average);
     }
 
+    fn tolerance(&self) -> f64 {
+        TOLERATED_SDS * (self.wanted_variance * self.dimension as f64).sqrt()
+    }
+
     /// The unadjusted phase of LAPS: the step is as long as keeps its bias below the ensemble's own,
     /// which shows in how far E[(x - mean) * gradient] is from -1.
     fn steer_unadjusted(&mut self, Lesson { seen, stage, periods, step, slopes, spent }: Lesson) {
@@ -181,13 +192,13 @@ impl Trajectories {
         let imbalance = (0..self.dimension).map(|k| (1.0 + virial(k)).powi(2)).sum::<f64>() / self.dimension as f64;
 
         let mut errors: Vec<f64> = chain_means::<Machine>(seen, "energy_error");
-        let moved: Vec<f64> = errors.iter().map(|&error| f64::from(error < 1e29)).collect();
+        let moved: Vec<f64> = errors.iter().map(|&error| f64::from(error.abs() < self.tolerance())).collect();
         errors.iter_mut().for_each(|error| *error = error.abs());
         errors.sort_by(f64::total_cmp);
         // The sd from the upper quartile, which a few wild chains do not move.
-        let (variance, wanted) =
-            ((quantile(&errors, 0.75) / 1.15).powi(2) / self.dimension as f64, 0.1 * imbalance.min(1e4).powf(0.375));
-        step.restart(step.current() * (wanted / variance).powf(1.0 / 6.0).clamp(0.3, 3.0));
+        let variance = (quantile(&errors, 0.75) / 1.15).powi(2) / self.dimension as f64;
+        self.wanted_variance = ERROR_VARIANCE * imbalance.min(1e4).powf(0.375);
+        step.restart(step.current() * (self.wanted_variance / variance).powf(1.0 / 6.0).clamp(0.3, 3.0));
         step.slow_the_stalled(&moved);
         // Exact draws leave an imbalance of 2 over their number.
         self.is_adjusted =
@@ -262,7 +273,7 @@ impl Dynamics for Trajectories {
             lengths_start,
             lengths_mask: draws.len() as u32 - 1,
             microcanonical: microcanonical.into(),
-            adjusted: self.is_adjusted.into(),
+            tolerance: if self.is_adjusted { 0.0 } else { self.tolerance() },
             // On its way from a far start, a chain may rightly climb by any amount.
             widest_span: if is_sampling { 1e4 + f64::from(dimension) } else { 1e29 },
             criterion,
@@ -304,9 +315,11 @@ impl Dynamics for Trajectories {
         // A unit velocity covers a standard deviation of every coordinate in the root of their number.
         let pace = if self.settings.microcanonical { (self.dimension as f64).sqrt() } else { 1.0 };
         let is_learnt = matches!(self.settings.length, Length::Learnt(..));
+        // The criterion heeds the many ordinary directions too, so its peak lies below the widest one's.
+        let time =
+            if is_learnt { GAUSSIAN_TIME.max(std::f64::consts::FRAC_PI_2 * widest) } else { GAUSSIAN_TIME * widest };
         if widest.is_normal() && (self.settings.is_whitened || !is_learnt) {
-            (self.log_time, self.squared_slope, self.updates) =
-                (Some([(GAUSSIAN_TIME * widest * pace).ln(); 2]), 0.0, 0);
+            (self.log_time, self.squared_slope, self.updates) = (Some([(time * pace).ln(); 2]), 0.0, 0);
         }
         if self.settings.is_whitened {
             self.turns.clear();

@@ -44,6 +44,8 @@ pub(super) struct Plan<'a> {
     pub may_extend: bool,
     /// Why `auto` chose as it did.
     pub reason: Option<&'static str>,
+    /// The slices that `auto` turns to if its gradient sampler fails.
+    pub fallback: Option<Box<Plan<'a>>>,
 }
 
 const SLICES: &[Sampler] = &[Sampler::Coordinate, Sampler::HitAndRun];
@@ -94,13 +96,19 @@ impl<'a> Mcmc<'a> {
     }
 
     pub(super) fn plan(&self, device: &Device) -> Result<Plan<'a>> {
-        let (sampler, reason) = match self.sampler.unwrap_or_default() {
-            Sampler::Auto => {
-                let (sampler, reason) = self.choose();
-                (sampler, Some(reason))
-            }
-            named => (named, None),
-        };
+        if let Some(named) = self.sampler.filter(|&sampler| sampler != Sampler::Auto) {
+            return self.plan_for(named, None, device);
+        }
+        let (sampler, reason) = self.choose();
+        let mut plan = self.plan_for(sampler, Some(reason), device)?;
+        if GRADIENTS.contains(&sampler) {
+            let reason = Some("gradients were not finite, or their trajectories diverged");
+            plan.fallback = self.plan_for(Sampler::Coordinate, reason, device).ok().map(Box::new);
+        }
+        Ok(plan)
+    }
+
+    fn plan_for(&self, sampler: Sampler, reason: Option<&'static str>, device: &Device) -> Result<Plan<'a>> {
         if let Some((name, samplers)) = self.particular().into_iter().find(|(_, samplers)| !samplers.contains(&sampler))
         {
             let owners: Vec<String> = samplers
@@ -119,34 +127,17 @@ impl<'a> Mcmc<'a> {
 
         let is_heavy = model.turn_work() > HEAVY_WORK;
         let chains = self.chains.unwrap_or(match sampler {
-            Sampler::Pathfinder => 8,
+            Sampler::Pathfinder => 32,
             Sampler::Laps if device.is_real_gpu() => 4096,
-            Sampler::Laps => {
-                if is_heavy {
-                    256
-                } else {
-                    1024
-                }
-            }
-            _ if device.is_real_gpu() => {
-                if is_heavy {
-                    256
-                } else {
-                    1024
-                }
-            }
             _ => {
-                if is_heavy {
-                    16
-                } else {
-                    64
-                }
+                let usual = if sampler == Sampler::Laps || device.is_real_gpu() { 1024 } else { 64 };
+                if is_heavy { usual / 4 } else { usual }
             }
         });
         ensure!(chains >= 1, "`chains` must be at least 1");
         crate::sampler::check_size(chains, "chains", model.dimension)?;
         let (warmup, draws) = match sampler {
-            Sampler::Pathfinder => (0, 1000),
+            Sampler::Pathfinder => (0, (8000 / chains).max(250)),
             Sampler::Laps => (100, (8192 / chains).clamp(16, 1000)),
             _ if is_slices => (250, if chains >= 1024 { 250 } else { 500 }),
             _ => (
@@ -178,6 +169,7 @@ impl<'a> Mcmc<'a> {
             init: self.init,
             may_extend: self.warmup.is_none() && self.draws.is_none(),
             reason,
+            fallback: None,
         })
     }
 
@@ -266,7 +258,7 @@ impl<'a> Mcmc<'a> {
         let settings = GradientSettings {
             metric,
             target_acceptance: self.target_acceptance.unwrap_or(usual_acceptance),
-            may_raise_target: self.target_acceptance.is_none(),
+            may_raise_target: self.target_acceptance.is_none() && self.model.is_smooth,
             pooling: self.acceptance_mean.unwrap_or(if is_plain {
                 AcceptanceMean::Harmonic
             } else {

@@ -7,18 +7,28 @@ use crate::analysis::moments::quantile;
 use crate::sampler::pathfinder::{Path, Paths, distinct};
 use crate::sampler::record::Record;
 use crate::{Model, Result, random};
+use rand::RngExt;
 
 /// Pathfinder's paths, and the draws that it offers for each one taken, when it only prepares a run.
 const PATHS: usize = 8;
 const OFFERED: usize = 4;
 /// Chains beyond this many share their paths.
 const OWN_PATHS: usize = 32;
-/// Prior draws are far from the posterior if their log likelihoods range over more than this.
-const FAR: f64 = 200.0;
+/// Prior draws are far from the posterior if their log likelihoods range over more than this, for slices
+/// and for gradients. Slices descend fast, and find modes on the way that an optimiser passes by.
+const FAR: [f64; 2] = [1e5, 200.0];
 /// A path that ends this many nats below the best one has lost its way, and starts no chain.
 const NEGLIGIBLE: f64 = 50.0;
 /// A gradient that is not finite at this many points of finite density is taken to be so everywhere.
 const GRADIENT_TRIES: usize = 1000;
+
+/// Takes each coordinate from a different row. A joint draw with a small group scale lies deep in a
+/// hierarchical prior's neck, which a chain may never leave although the data rule it out.
+fn shuffled(points: &[f64], dimension: usize, seed: u64) -> Vec<f64> {
+    let (mut rng, rows) = (random::stream(seed, [random::RESAMPLING, 2]), points.len() / dimension);
+    let shifts: Vec<usize> = (0..dimension).map(|_| rng.random_range(0..rows)).collect();
+    (0..points.len()).map(|at| points[(at + shifts[at % dimension] * dimension) % points.len()]).collect()
+}
 
 /// Up to `wanted` prior draws, and at least one, at which the density and any gradient are finite.
 /// They are in the coordinates of `model`, which is `given` or its unconstrained form.
@@ -26,8 +36,11 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
     let (dimension, densities, slopes) = (model.dimension, model.densities(), model.gradient.map(|_| model.slopes()));
     let (mut found, mut tried, mut possible) = (Vec::new(), 0, Vec::new());
     for round in 0.. {
-        let drawn = given.draw_prior(wanted.max(tried / 2), seed, round)?;
-        let points = if slopes.is_some() { given.to_other_form(&drawn) } else { drawn };
+        let drawn = given.draw_prior(wanted.max(OWN_PATHS).max(tried / 2), seed, round)?;
+        let mut points = if slopes.is_some() { given.to_other_form(&drawn) } else { drawn };
+        if round == 0 && given.has_likelihood() {
+            points = shuffled(&points, dimension, seed);
+        }
         tried += points.len() / dimension;
         let first = possible.len();
         possible.extend(
@@ -94,7 +107,7 @@ fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<
 }
 
 /// Whether prior draws lie so far from the posterior that chains might never arrive.
-fn is_far(model: &Model, seed: u64) -> Result<bool> {
+fn is_far(model: &Model, limit: f64, seed: u64) -> Result<bool> {
     if model.has_flat_prior() {
         return Ok(true);
     }
@@ -102,7 +115,7 @@ fn is_far(model: &Model, seed: u64) -> Result<bool> {
     let mut heights: Vec<f64> =
         densities.iter().filter(|density| density.is_possible()).map(|density| density.likelihood).collect();
     heights.sort_by(f64::total_cmp);
-    Ok(!heights.is_empty() && quantile(&heights, 0.9) - quantile(&heights, 0.1) > FAR)
+    Ok(!heights.is_empty() && quantile(&heights, 0.9) - quantile(&heights, 0.1) > limit)
 }
 
 fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
@@ -118,8 +131,12 @@ pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut R
         (Some(Init::Pathfinder), None) => from_pathfinder(plan, wanted, record)?,
         (Some(Init::Prior) | None, _) => {
             let drawn = from_prior(plan.given, plan.model, wanted, record.seed)?;
+            // Under a hierarchical prior, an optimiser climbs into the neck, where the density has no bound.
             // A slice sampler needs no gradient, so a model without a usable one keeps its prior draws.
-            if plan.init.is_none() && is_far(plan.given, record.seed)? {
+            if plan.init.is_none()
+                && !plan.given.is_hierarchical()
+                && is_far(plan.given, FAR[usize::from(plan.model.gradient.is_some())], record.seed)?
+            {
                 from_own_paths(plan, wanted, record).unwrap_or(drawn)
             } else {
                 drawn

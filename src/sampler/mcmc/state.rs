@@ -23,6 +23,8 @@ const STEP_WORK: [f64; 2] = [2e10, 1e12];
 /// A run with no sizes given doubles at most this often, and not past this many operations.
 const EXTENSIONS: usize = 5;
 const BUDGET: [f64; 2] = [4e12, 2e14];
+/// `auto` turns from gradients to slices only if a sweep takes fewer operations than this, for each evaluation in a step.
+const FALLBACK_WORK: usize = 200_000;
 /// The latest draws, kept for the checks of precision and of NaN.
 const RECENT_DRAWS: usize = 256;
 
@@ -75,13 +77,19 @@ struct Walk<'a> {
 enum Step {
     Going,
     TooCoarse(String),
+    /// The gradient sampler failed in a way that slices do not.
+    Unsuited,
     Ended(Box<ChainRun>),
 }
 
 impl<'a> McmcState<'a> {
     pub(super) fn new(plan: Plan<'a>, device: Device, seed: Option<u64>) -> Result<Self> {
         let mut record = Record::new(device, seed);
-        Ok(Self { phase: Self::start(&plan, &mut record)?, first_plan: plan, record })
+        let (phase, plan) = match (Self::start(&plan, &mut record), &plan.fallback) {
+            (Err(_), Some(slices)) => (Self::start(slices, &mut record)?, (**slices).clone()),
+            (phase, _) => (phase?, plan),
+        };
+        Ok(Self { phase, first_plan: plan, record })
     }
 
     fn start(plan: &Plan<'a>, record: &mut Record) -> Result<Phase<'a>> {
@@ -101,7 +109,8 @@ impl<'a> McmcState<'a> {
                 Box::new(Slices::new(model, settings, &device, &starts, seed)?)
             }
             Method::Nuts(settings, max_depth) => {
-                Box::new(Gradient::new(model, Nuts { max_depth }, settings, &device, &starts(None, record)?, seed)?)
+                let nuts = Nuts::new(max_depth, model.periods().iter().any(|[low, high]| low != high));
+                Box::new(Gradient::new(model, nuts, settings, &device, &starts(None, record)?, seed)?)
             }
             Method::Trajectories(settings, own) => Box::new(Gradient::new(
                 model,
@@ -125,6 +134,10 @@ impl<'a> McmcState<'a> {
         match if is_done { walk.conclude(&mut self.record)? } else { walk.step(&mut self.record)? } {
             Step::Going => {}
             Step::Ended(run) => self.phase = Phase::Ended(run),
+            Step::Unsuited => {
+                self.first_plan = *self.first_plan.fallback.take().expect("only such a plan gives up");
+                self.phase = Self::start(&self.first_plan, &mut self.record)?;
+            }
             Step::TooCoarse(reason) => {
                 if self.record.leave_f32(reason) {
                     self.phase = Self::start(&self.first_plan, &mut self.record)?;
@@ -289,8 +302,13 @@ impl<'a> Walk<'a> {
         self.transition.describe(outcome, &mut summary);
 
         if !summary.trusted && self.plan.may_extend {
-            let wants_tuning = !is_nearly_there || summary.warnings.len() > failures;
-            if self.extend(record, wants_tuning.then_some(&summary))? {
+            let has_own_faults = summary.warnings.len() > failures;
+            if has_own_faults && self.plan.fallback.is_some() && model.turn_work() * model.dimension <= FALLBACK_WORK {
+                return Ok(Step::Unsuited);
+            }
+            // Trajectories diverge at a wall however they are tuned.
+            let wants_tuning = !is_nearly_there || has_own_faults && model.is_smooth;
+            if (wants_tuning || failures > 0) && self.extend(record, wants_tuning.then_some(&summary))? {
                 return Ok(Step::Going);
             }
             summary.notes.push(format!(

@@ -1,0 +1,81 @@
+//! Posteriors that defeat a naive gradient sampler or a naive start.
+
+use crate::support::*;
+use manychain::{Device, Mcmc, Model, Sampler};
+
+/// Two modes of equal mass, of which the upper has the sd `width`.
+fn two_modes(width: f64, others: usize) -> Model {
+    model(&format!(
+        "a ~ normal(0, 10)\nx[{others}] ~ normal(0, 1)\nderived upper = a > 2
+loglike += logaddexp(-((a - 5) / {width})^2 / 2 - log({width}), -(a + 5)^2 / 2)"
+    ))
+}
+
+#[test]
+fn pathfinder_weighs_a_mode_by_its_mass_and_not_by_its_paths() {
+    for seed in 1..=4 {
+        let model = two_modes(0.3, 1);
+        let fit = Mcmc::new(&model).sampler(Sampler::Pathfinder).seed(seed).run(&Device::cpu()).unwrap();
+        assert_mean(fit.summary(), "upper", 0.5015);
+    }
+}
+
+#[test]
+fn laps_keeps_the_chains_that_found_a_narrow_mode() {
+    let model = two_modes(0.1, 15);
+    for device in devices() {
+        let fit = Mcmc::new(&model).sampler(Sampler::Laps).chains(512).draws(20).seed(1).run(&device).unwrap();
+        assert!(mean_and_sd(fit.column("upper").unwrap()).0 > 0.05 && !fit.summary().trusted);
+    }
+}
+
+#[test]
+fn auto_fits_a_centred_hierarchy() {
+    for groups in [30, 200] {
+        let y: Vec<f64> = (0..groups).map(|group| 1.6 * (2.3 * f64::from(group)).sin()).collect();
+        let source = "data y\ntau ~ halfnormal(1)\na[len(y)] ~ normal(0, tau)\ny ~ normal(a, 0.7)";
+        let model = Model::parse(source, [("y", &y)]).unwrap();
+        // With the groups integrated out, each y is normal with the variance tau^2 + 0.49.
+        let log_weight = |tau: f64| {
+            let variance = tau * tau + 0.49;
+            -0.5 * (tau * tau + y.iter().map(|y| y * y / variance + variance.ln()).sum::<f64>())
+        };
+        let grid = || (0..4000).map(|i| f64::from(i) / 1000.0).map(|tau| (tau, log_weight(tau).exp()));
+        let mean = grid().map(|(tau, weight)| tau * weight).sum::<f64>() / grid().map(|point| point.1).sum::<f64>();
+        let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
+        assert_trusted(fit.summary());
+        assert_mean(fit.summary(), "tau", mean);
+    }
+}
+
+#[test]
+fn a_wall_is_named_and_does_not_collapse_the_step() {
+    let model = model("a ~ normal(0, 1)\nb ~ normal(0, 1)\nrequire a < b");
+    let fit = Mcmc::new(&model).sampler(Sampler::Chees).seed(1).run(&Device::cpu()).unwrap();
+    assert_mean(fit.summary(), "b", std::f64::consts::PI.sqrt().recip());
+    assert!(warns(fit.summary(), "`require`") && fit.summary().gradient.as_ref().unwrap().step_size > 0.01);
+}
+
+#[test]
+fn nuts_copes_with_a_free_angle_a_root_of_zero_and_a_mixed_bound() {
+    let model = model(
+        "p ~ uniform(0, 2 * pi) periodic\nderived c = cos(p)^2\nrate ~ uniform(0, 1)\nloglike += log(sum(sqrt([0, 4] * rate)))
+a ~ normal(0, 1)\nb[2] ~ normal(0, 1) in ([a, -inf], inf)",
+    );
+    for device in devices() {
+        let fit = Mcmc::new(&model).sampler(Sampler::Nuts).chains(32).draws(300).seed(1).run(&device).unwrap();
+        assert_eq!(fit.summary().gradient.as_ref().unwrap().saturated_trees, 0);
+        for (name, mean) in [("c", 0.5), ("rate", 0.6), ("b[1]", 0.0)] {
+            assert_mean(fit.summary(), name, mean);
+        }
+    }
+}
+
+#[test]
+fn auto_takes_slices_if_the_gradient_is_not_finite() {
+    let model = model("x[20] ~ normal(0, 1)\nloglike += sqrt(max(x[0], 100) - 100 + 0.5 * (abs(x[1]) - abs(-x[1])))");
+    assert!(Mcmc::new(&model).sampler(Sampler::Nuts).run(&Device::cpu()).is_err());
+    let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
+    assert_eq!(fit.summary().sampler, "coordinate");
+    assert_sd(fit.summary(), "x[0]", 1.0);
+}
