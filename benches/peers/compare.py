@@ -125,7 +125,7 @@ def gradient_rows(device: str, data: Path) -> Iterator[Row]:
     for sampler, name, chains, target in gpu if device == "gpu" else cpu:
         model, column, mean, peer_efficiency = models[name]
         draws = 100 if chains > 1000 else 500 if name == "irt" else 2000
-        options = {"sampler": sampler,  "chains": chains, "draws": draws}
+        options = {"sampler": sampler, "chains": chains, "draws": draws}
         run, ess = sample(model, device=device, precision="f32", **options)
         gradients, found = run.summary["gradient"]["sampling_gradients"], run.summary["parameters"][column]
         check = f"{ess / gradients:.3f} ESS per gradient (BlackJAX {peer_efficiency[sampler]})"

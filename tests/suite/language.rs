@@ -60,7 +60,7 @@ fn recurrences_look_back() {
     assert_eq!(value("v[0] = x\nv[t] = v[t - 1] + 2 * v[0] for t in 1..5\nloglike += v[-1]"), 9.0);
     for formula in ["v[-1] + 1", "sum(v)", "len(v)", "sum(v[:t])"] {
         let source = format!("x ~ flat()\nv[0] = x\nv[t] = {formula} for t in 1..5\nloglike += v");
-        assert!(Model::builder(source).build().unwrap_err().to_string().contains("`v[t - 1]`"), "{formula}");
+        assert!(Model::builder(&source).build().unwrap_err().to_string().contains("`v[t - 1]`"), "{formula}");
     }
 }
 
