@@ -39,7 +39,7 @@ def targets(folder: Path) -> dict[str, list[object]]:
 def truths(folder: Path, name: str) -> dict[str, tuple[float, float, float]]:
     """The mean, the sd and the mean's error of each column."""
     published = json.loads((folder / "reference/gym" / f"{name}.json").read_text())
-    found = {}
+    found: dict[str, tuple[float, float, float]] = {}
     for block, figures in published["parameters"].items():
         rows = list(zip(figures["mean"], figures["sd"], figures["mcse_mean"], strict=True))
         names = [block] if len(rows) == 1 else [f"{block}[{i}]" for i in range(len(rows))]
@@ -54,9 +54,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="")
     arguments, options = parser.parse_known_args()
-    print(
-        "| Target | Sampler | Seconds | Least ESS | Worst z (limit) | Worst sd ratio | Trusted |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Target | Sampler | Seconds | Least ESS | Worst z (limit) | Worst sd ratio | Trusted |")
+    print("|---" * 7 + "|")
     all_right = True
     for name, model in targets(arguments.folder).items():
         if not any(name.endswith(wanted) for wanted in arguments.only.split(",")):
