@@ -145,7 +145,6 @@ pub struct McmcDetails {
     pub warmup: usize,
     /// Draws in each chain after the warm-up.
     pub draws: usize,
-
     /// One draw in this many is held in memory and summarised.
     pub thin: usize,
     /// The statistics that each draw has, in the order of their columns in `draws.npy`.

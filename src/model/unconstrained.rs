@@ -29,7 +29,6 @@ fn after_first<'g>(x: Expr<'g>, function: fn(Expr<'g>) -> Expr<'g>) -> Expr<'g> 
 
 impl<'g> Constraint<'g> {
     /// For each element, the case for the ends that it has: both, the lower, the upper or neither.
-
     fn by_ends(self, [both, lower, upper, neither]: [Expr<'g>; 4]) -> Expr<'g> {
         // A GPU cannot be relied on to compare with infinity.
         let is_finite = |end: Expr<'g>| end.abs().below(if end.values().is_some() { f64::INFINITY } else { 1e30 });

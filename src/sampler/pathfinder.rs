@@ -54,7 +54,6 @@ pub(super) fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &
 
 impl Paths {
     /// Runs one path from each row of `starts`, and takes `draws` draws from each.
-
     pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Self {
         let (slopes, densities) = (model.slopes(), model.densities());
         let log_ratios = |gaussian: &Gaussian, count: usize, rng: &mut Rng| {

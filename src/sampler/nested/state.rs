@@ -59,7 +59,6 @@ pub(super) struct Descent<'a> {
     peak: [f64; 2],
     pub batches: u64,
     pub slice_steps: u64,
-
     pub ended_in_a_tie: bool,
 }
 
