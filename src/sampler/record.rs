@@ -12,8 +12,8 @@ pub(super) struct Record {
     pub started: Instant,
     pub seconds: Seconds,
     pub tally: Tally,
-    /// The gradients that Pathfinder took to prepare the run.
-    pathfinder_gradients: u64,
+    /// The gradients taken before the sampler in hand: by Pathfinder, or by one that was given up.
+    pub earlier_gradients: u64,
     warnings: Vec<String>,
     /// Why f32 is too coarse for a run that has to stay in it.
     coarse: Option<String>,
@@ -28,7 +28,7 @@ impl Record {
             started,
             seconds: Seconds::default(),
             tally: Tally::default(),
-            pathfinder_gradients: 0,
+            earlier_gradients: 0,
             warnings: vec![],
             coarse: None,
         }
@@ -36,7 +36,7 @@ impl Record {
 
     pub fn count_paths(&mut self, paths: &super::pathfinder::Paths) {
         self.tally.evaluations += paths.evaluations;
-        self.pathfinder_gradients += paths.gradients;
+        self.earlier_gradients += paths.gradients;
     }
 
     /// Acts on a finding that f32 is too coarse. True if the run must start again, on the device now recorded.
@@ -65,7 +65,7 @@ impl Record {
             parameters: Default::default(),
             rhat_kind: None,
             evaluations: self.tally.evaluations,
-            gradients: self.pathfinder_gradients,
+            gradients: self.earlier_gradients,
             slices: SliceCounts::default(),
             nested: None,
             mcmc: None,

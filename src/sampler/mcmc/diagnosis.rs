@@ -15,7 +15,8 @@ const MIN_ESS: f64 = 400.0;
 /// Superchains can agree while their chains are stuck in separate modes. Chains this long must
 /// also have a split R̂ under this.
 const STUCK_RHAT: (usize, f64) = (100, 1.1);
-
+/// Shorter chains show too little of the posterior's range to judge their first draws by.
+const ARRIVAL_LENGTH: usize = 40;
 /// Below this R̂, more draws are likely to be all that is wanted.
 const NEAR_RHAT: f64 = 1.05;
 
@@ -24,6 +25,17 @@ pub(super) struct Diagnosis {
     columns: Vec<Convergence>,
     length: usize,
     is_nested: bool,
+    /// A column in which some chain was still on its way after the warm-up.
+    late: Option<usize>,
+}
+
+/// Whether a chain's first two draws lie far outside all the chains' second halves. Such a chain
+/// inflates the sd, yet has too few stray draws to move a diagnostic of ranks.
+fn arrives_late(column: &[f64], length: usize) -> bool {
+    let settled = column.chunks(length).flat_map(|chain| &chain[length / 2..]);
+    let (low, high) = settled.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
+    let is_stray = |x: &f64| (x - low.midpoint(high)).abs() > high - low;
+    length >= ARRIVAL_LENGTH && column.chunks(length).any(|chain| chain[..2].iter().all(is_stray))
 }
 
 impl Diagnosis {
@@ -42,7 +54,9 @@ impl Diagnosis {
         for (draws, periods) in kept.columns.chunks(together).zip(periods.chunks(together)) {
             columns.par_extend(draws.par_iter().zip(periods.par_iter().copied()).map(one));
         }
-        Self { columns, length: kept.length, is_nested: superchains.is_some() }
+        let late =
+            kept.columns[..model.dimension()].par_iter().position_first(|column| arrives_late(column, kept.length));
+        Self { columns, length: kept.length, is_nested: superchains.is_some(), late }
     }
 
     pub fn largest_ess(&self) -> f64 {
@@ -76,9 +90,10 @@ impl Diagnosis {
         let remembers = |column: &Convergence| {
             column.nested.as_ref().is_some_and(|nested| nested.p_value * (self.columns.len() as f64) < 0.01)
         };
-        !self.columns.iter().any(|column| {
-            remembers(column) || column.rhat > NEAR_RHAT && (!self.is_nested || self.length >= STUCK_RHAT.0)
-        })
+        self.late.is_none()
+            && !self.columns.iter().any(|column| {
+                remembers(column) || column.rhat > NEAR_RHAT && (!self.is_nested || self.length >= STUCK_RHAT.0)
+            })
     }
 
     fn failures(&self, model: &Model) -> Vec<String> {
@@ -121,6 +136,10 @@ impl Diagnosis {
                 -ess
             ));
         }
+        if let Some(late) = self.late {
+            failures
+                .push(format!("a chain was still far out in `{}` after the warm-up; use more `--warmup`", names[late]));
+        }
         if let Some(stuck) = self.columns[..model.dimension()].iter().position(|column| column.sd == 0.0) {
             failures.push(format!("`{}` has the same value in every draw", names[stuck]));
         }
@@ -129,5 +148,17 @@ impl Diagnosis {
             failures.push("the posterior may be improper; give each `flat()` parameter a proper prior".into());
         }
         failures
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_late_chain_is_seen_and_one_stray_draw_is_not() {
+        let mut column: Vec<f64> = (0..1600).map(|i| f64::from(i).sin()).collect();
+        column[300] = 9.0;
+        assert!(!super::arrives_late(&column, 100));
+        column[301] = 5.0;
+        assert!(super::arrives_late(&column, 100));
     }
 }

@@ -135,6 +135,7 @@ impl<'a> McmcState<'a> {
             Step::Going => {}
             Step::Ended(run) => self.phase = Phase::Ended(run),
             Step::Unsuited => {
+                self.record.earlier_gradients = self.record.tally.evaluations;
                 self.first_plan = *self.first_plan.fallback.take().expect("only such a plan gives up");
                 self.phase = Self::start(&self.first_plan, &mut self.record)?;
             }
