@@ -215,3 +215,8 @@ impl Summary {
 pub(crate) fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value)
 }
+
+/// Names, in a warning, one of the `count` columns that it holds for.
+pub(crate) fn one_of(name: &str, count: usize) -> String {
+    if count > 1 { format!("`{name}` (and {} more)", count - 1) } else { format!("`{name}`") }
+}

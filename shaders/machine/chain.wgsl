@@ -22,3 +22,8 @@ var<private> draws: u32;
 var<private> position: Vector;
 var<private> candidate: Vector;
 var<private> log_likelihood: Real;
+
+// A restarted machine first asks for the density where it stands.
+fn offer_position() {
+    for (var k = 0u; k < N; k++) { candidate[k] = position[k]; }
+}

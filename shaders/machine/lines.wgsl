@@ -39,7 +39,7 @@ var<private> proposal_prior: Real;
 var<private> proposal_likelihood: Real;
 
 fn restart() {
-    for (var k = 0u; k < N; k++) { candidate[k] = position[k]; }
+    offer_position();
     phase = STARTING;
 }
 

@@ -50,7 +50,7 @@ var<private> stat_tree_depth: Real;
 var<private> count_saturations: u32;
 
 fn restart() {
-    for (var k = 0u; k < N; k++) { candidate[k] = position[k]; }
+    offer_position();
     states = 0u;
 }
 

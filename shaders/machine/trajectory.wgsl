@@ -50,7 +50,7 @@ var<private> stat_energy_error: Real;
 var<private> stat_criterion_slope: Real;
 
 fn restart() {
-    for (var k = 0u; k < N; k++) { candidate[k] = position[k]; }
+    offer_position();
     started = 0u;
 }
 

@@ -2,7 +2,7 @@
 
 use super::nan;
 use crate::backend::Tally;
-use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts};
+use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts, one_of};
 use crate::{Device, Model, Summary};
 use std::time::Instant;
 
@@ -88,9 +88,10 @@ impl Record {
         let undefined: Vec<&String> =
             summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
         if let Some(first) = undefined.first() {
-            let others =
-                if undefined.len() > 1 { format!(" (and {} more)", undefined.len() - 1) } else { String::new() };
-            summary.warnings.push(format!("`{first}`{others} is NaN or infinite in some draws, so it has no mean"));
+            summary.warnings.push(format!(
+                "{} is NaN or infinite in some draws, so it has no mean",
+                one_of(first, undefined.len())
+            ));
         }
         summary.seconds.total = self.started.elapsed().as_secs_f64();
     }

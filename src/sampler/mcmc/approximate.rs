@@ -37,7 +37,7 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     if smoothed.pareto_k > MAX_PARETO_K {
         summary.distrust(format!(
             "Pareto k is {:.2}, above {MAX_PARETO_K}: Pathfinder's Gaussians fit too poorly to be corrected; use another sampler, perhaps with `--init pathfinder`",
-                        smoothed.pareto_k
+            smoothed.pareto_k
         ));
     } else if smoothed.pareto_k > 0.5 {
         summary.warnings.push("Pareto k is above 0.5, so the tails may be too light and `mcse` too small".into());

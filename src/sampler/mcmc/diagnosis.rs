@@ -3,7 +3,7 @@
 use super::kept::Kept;
 use crate::analysis::moments::{circular, wrap};
 use crate::analysis::{Convergence, Diagnoser};
-use crate::summary::{Marginal, RhatKind, finite};
+use crate::summary::{Marginal, RhatKind, finite, one_of};
 use crate::{Model, Summary};
 use rayon::prelude::*;
 
@@ -102,8 +102,7 @@ impl Diagnosis {
             let failing: Vec<(f64, &String)> =
                 self.columns.iter().zip(&names).filter_map(|(column, name)| Some((badness(column)?, name))).collect();
             let &(value, name) = failing.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-            let others = if failing.len() > 1 { format!(" (and {} more)", failing.len() - 1) } else { String::new() };
-            Some((value, format!("`{name}`{others}")))
+            Some((value, one_of(name, failing.len())))
         };
         let disagree =
             "the chains disagree; use more `--warmup` and `--draws`, or `nested` if the posterior has separate modes";

@@ -111,7 +111,7 @@ settings! {
     /// has converged or its budget is spent.
     draws: usize,
     /// Where chains start: by default at prior draws, or by their own paths if those lie far from the posterior.
-init: Init,
+    init: Init,
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
     seed: u64,
 

@@ -125,23 +125,18 @@ fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
 /// A row of coordinates for each chain. The chains of a superchain share one. `pathfinder` may hold draws to use.
 pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut Record) -> Result<Vec<f64>> {
     let wanted = plan.superchains.unwrap_or(plan.chains);
+    let (far, seed) = (FAR[usize::from(plan.model.gradient.is_some())], record.seed);
+    let prior_draws = || from_prior(plan.given, plan.model, wanted, seed);
     let points = match (plan.init, pathfinder) {
         (Some(Init::Paths), _) => from_own_paths(plan, wanted, record)?,
         (Some(Init::Pathfinder) | None, Some(points)) => points.to_vec(),
         (Some(Init::Pathfinder), None) => from_pathfinder(plan, wanted, record)?,
-        (Some(Init::Prior) | None, _) => {
-            let drawn = from_prior(plan.given, plan.model, wanted, record.seed)?;
-            // Under a hierarchical prior, an optimiser climbs into the neck, where the density has no bound.
-            // A slice sampler needs no gradient, so a model without a usable one keeps its prior draws.
-            if plan.init.is_none()
-                && !plan.given.is_hierarchical()
-                && is_far(plan.given, FAR[usize::from(plan.model.gradient.is_some())], record.seed)?
-            {
-                from_own_paths(plan, wanted, record).unwrap_or(drawn)
-            } else {
-                drawn
-            }
+        // Under a hierarchical prior, an optimiser climbs into the neck, where the density has no bound.
+        (None, None) if !plan.given.is_hierarchical() && is_far(plan.given, far, seed)? => {
+            // A slice sampler needs no gradient, so a model without a usable one takes prior draws.
+            from_own_paths(plan, wanted, record).or_else(|_| prior_draws())?
         }
+        (Some(Init::Prior) | None, _) => prior_draws()?,
     };
     let starts: Vec<&[f64]> = points.chunks(plan.model.dimension).collect();
     Ok((0..plan.chains)
