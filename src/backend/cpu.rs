@@ -16,19 +16,19 @@ const WIDE_ROWS: usize = 1 << 14;
 /// Tasks for each thread, so that threads finish together.
 const TASKS_PER_THREAD: usize = 8;
 
-pub(super) struct CpuChains<'a, M: Machine, R> {
+pub(super) struct CpuChains<M: Machine, R> {
     program: Program<R>,
     /// A lane each, or 1 if the program spreads a chain across them all.
     chains_per_vector: usize,
-    closure: Option<&'a Closure>,
+    closure: Option<Closure>,
     dimension: usize,
     points: Vec<f64>,
     settings: M::Settings,
     table: Vec<R>,
 }
 
-impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
-    pub fn new(model: &'a Model, chains: usize) -> Self {
+impl<M: Machine, R: Real> CpuChains<M, R> {
+    pub fn new(model: &Model, chains: usize) -> Self {
         let outputs = [&model.device_outputs(), model.gradient.filter(|_| M::USES_GRADIENT).as_slice()].concat();
         let lanes = lane_count::<R>();
         // This must not depend on the threads, since it changes the order of sums.
@@ -37,7 +37,7 @@ impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
         Self {
             chains_per_vector: if spread.is_some() { 1 } else { lanes },
             program: spread.unwrap_or_else(|| Program::new(&model.graph, &outputs, model.dimension)),
-            closure: model.likelihood.closure.as_ref(),
+            closure: model.likelihood.closure.clone(),
             dimension: model.dimension,
             points: vec![],
             settings: M::Settings::default(),
@@ -46,7 +46,7 @@ impl<'a, M: Machine, R: Real> CpuChains<'a, M, R> {
     }
 }
 
-impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
+impl<M: Machine, R: Real> Chains<M> for CpuChains<M, R> {
     fn set_points(&mut self, points: &[f64]) -> Result<()> {
         points.clone_into(&mut self.points);
         Ok(())
@@ -89,7 +89,7 @@ impl<M: Machine, R: Real> Chains<M> for CpuChains<'_, M, R> {
 
 /// One thread's run of tiles.
 struct Task<'a, M: Machine, R> {
-    chains: &'a CpuChains<'a, M, R>,
+    chains: &'a CpuChains<M, R>,
     job: Job<'a>,
     first_chain: usize,
     tile: usize,
@@ -173,7 +173,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         let (floor, infinity) = (lanes.number(EXCLUDED), lanes.number(f64::INFINITY));
         let (prior, mut likelihood) = (*workspace.output(0, slot), *workspace.output(1, slot));
         let allowed = group.running & prior.simd_gt(floor) & prior.simd_lt(infinity);
-        if let Some(closure) = self.chains.closure {
+        if let Some(closure) = &self.chains.closure {
             for lane in set_bits(allowed.to_bitmask()) {
                 let values: Vec<f64> =
                     (2..self.chains.program.width()).map(|i| workspace.output(i, slot)[lane].to_f64()).collect();

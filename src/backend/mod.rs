@@ -57,7 +57,7 @@ pub trait Chains<M: Machine>: Send {
 }
 
 /// Compiles a model and a machine for a device. Jobs will have about `chains` chains.
-pub fn prepare<'a, M: Machine>(device: &Device, model: &'a Model, chains: usize) -> Result<Box<dyn Chains<M> + 'a>> {
+pub fn prepare<M: Machine>(device: &Device, model: &Model, chains: usize) -> Result<Box<dyn Chains<M>>> {
     Ok(match &device.gpu {
         Some(gpu) => Box::new(gpu::GpuChains::<M>::new(gpu.clone(), model, chains, device.team)?),
         None if device.is_single() => Box::new(cpu::CpuChains::<M, f32>::new(model, chains)),

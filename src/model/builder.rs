@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 /// The values that replace constants and priors.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Inputs {
     pub constants: IndexMap<String, Vec<f64>>,
     pub fixed: IndexMap<String, Vec<f64>>,
@@ -134,7 +134,7 @@ impl ModelBuilder {
             statements,
             inputs: self.inputs.clone(),
         };
-        compile::compile(&recipe.into(), compile::Form::Bounded)
+        compile::compile(&recipe.into(), Default::default())
     }
 
     fn read_data(&self, statements: &[Statement]) -> Result<HashMap<String, Column>> {

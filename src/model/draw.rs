@@ -27,16 +27,7 @@ type Unfound = (usize, Vec<f64>);
 impl Model {
     /// `count` rows of coordinates. A `flat()` prior gives the usual starting points instead.
     pub(crate) fn draw_prior(&self, count: usize, seed: u64, stream: u64) -> Result<Vec<f64>> {
-        let varies = |ids: &[Id]| ids.iter().any(|&id| self.graph.constant(id).is_none());
-        let drawer = Drawer {
-            model: self,
-            inputs: self
-                .parameters
-                .iter()
-                .map(|parameter| varies(&parameter.inputs).then(|| self.program(&parameter.inputs)))
-                .collect(),
-            requirements: self.program(&self.requirements.iter().map(|requirement| requirement.0).collect::<Vec<_>>()),
-        };
+        let drawer = Drawer::new(self);
         let mut points = vec![0.0; count * self.dimension];
         let batches = points.par_chunks_mut(BATCH * self.dimension).enumerate();
         batches.try_for_each(|(batch, points)| {
@@ -44,9 +35,43 @@ impl Model {
         })?;
         Ok(points)
     }
+
+    /// The share of the unrestricted prior that meets every `require`, and the draws that this is estimated from.
+    pub(crate) fn required_share(&self, seed: u64) -> Option<(f64, usize)> {
+        let (drawer, conditions) = (Drawer::new(self), self.requirements.len());
+        let batches = (1 << 24) / BATCH / self.dimension.clamp(16, 256);
+        let kept = |batch: usize| {
+            let points = drawer.unrestricted(BATCH, &mut random::stream(seed, [random::CHECKS, batch as u64]));
+            drawer.requirements.evaluate(&points).chunks(conditions).filter(|holds| !holds.contains(&0.0)).count()
+        };
+        let tried = batches * BATCH;
+        (conditions > 0).then(|| ((0..batches).into_par_iter().map(kept).sum::<usize>() as f64 / tried as f64, tried))
+    }
 }
 
-impl Drawer<'_> {
+impl<'a> Drawer<'a> {
+    fn new(model: &'a Model) -> Self {
+        let varies = |ids: &[Id]| ids.iter().any(|&id| model.graph.constant(id).is_none());
+        let program = |parameter: &Parameter| varies(&parameter.inputs).then(|| model.program(&parameter.inputs));
+        Self {
+            model,
+            inputs: model.parameters.iter().map(program).collect(),
+            requirements: model
+                .program(&model.requirements.iter().map(|requirement| requirement.0).collect::<Vec<_>>()),
+        }
+    }
+
+    fn unrestricted(&self, count: usize, rng: &mut Rng) -> Vec<f64> {
+        let mut points = vec![0.0; count * self.model.dimension];
+        if self.model.dimension() == 0 {
+            points.fill_with(|| standard_normal(rng));
+        }
+        for (parameter, inputs) in self.model.parameters.iter().zip(&self.inputs) {
+            self.draw_parameter(parameter, inputs.as_ref(), &mut points, rng);
+        }
+        points
+    }
+
     /// Draws whole points, and keeps those that meet every `require`.
     fn fill(&self, points: &mut [f64], rng: &mut Rng) -> Result<()> {
         let (model, dimension) = (self.model, self.model.dimension);
@@ -55,13 +80,7 @@ impl Drawer<'_> {
         let mut failures = vec![0; model.requirements.len()];
         while kept < wanted {
             let count = if tried == 0 { wanted } else { BATCH };
-            let mut fresh = vec![0.0; count * dimension];
-            if model.dimension() == 0 {
-                fresh.fill_with(|| standard_normal(rng));
-            }
-            for (parameter, inputs) in model.parameters.iter().zip(&self.inputs) {
-                self.draw_parameter(parameter, inputs.as_ref(), &mut fresh, rng);
-            }
+            let fresh = self.unrestricted(count, rng);
             let holds = self.requirements.evaluate(&fresh);
             for (row, point) in fresh.chunks(dimension).enumerate() {
                 if let Some(failed) = (0..failures.len()).find(|k| holds[row * failures.len() + k] == 0.0) {

@@ -1,7 +1,6 @@
 //! A model in unconstrained coordinates, with its gradient.
 
-use super::compile::{self, Form};
-use super::{EXCLUDED, Model};
+use super::{EXCLUDED, Form, Model};
 use crate::error::ensure;
 use crate::graph::Program;
 use crate::{Error, Result};
@@ -32,23 +31,13 @@ impl Slopes {
 }
 
 impl Model {
-    /// The same model in coordinates that range over all real numbers. It is compiled when first asked for.
-    pub(crate) fn unconstrained(&self) -> Result<&Self> {
+    /// The unconstrained model, for a method that needs its gradient.
+    pub(crate) fn differentiable(&self) -> Result<&Self> {
         ensure!(
             self.likelihood.closure.is_none(),
             "a likelihood given as a Rust function has no gradient; use a slice sampler"
         );
-        if let Some(model) = self.unconstrained.get() {
-            return Ok(model);
-        }
-        let model = compile::compile(&self.recipe, Form::Unconstrained { only_term: None })?;
-        Ok(self.unconstrained.get_or_init(|| model.into()))
-    }
-
-    /// Carries rows of coordinates to the model's other form, from either.
-    pub(crate) fn to_other_form(&self, points: &[f64]) -> Vec<f64> {
-        let twins: Vec<_> = self.parameters.iter().map(|parameter| parameter.twin).collect();
-        if self.dimension() == 0 { points.to_vec() } else { self.program(&twins).evaluate(points) }
+        self.unconstrained()
     }
 
     /// For an unconstrained model.
@@ -63,7 +52,7 @@ impl Model {
         };
         let element = bad_element(self).unwrap_or(0);
         let is_guilty = |&term: &usize| {
-            compile::compile(&self.recipe, Form::Unconstrained { only_term: Some(term) })
+            self.reformed(Form { only_term: Some(term), ..self.form.clone() })
                 .is_ok_and(|model| bad_element(&model).is_some())
         };
         let own = self.parameters.iter().rfind(|parameter| parameter.first <= element).map(|parameter| parameter.span);

@@ -30,7 +30,7 @@ fn assert_gradient(source: &str, range: std::ops::Range<f64>) {
                 "{source}\nelement {k}: {slope} is lowered to {lowered}"
             );
         }
-        let back = given.to_other_form(&model.to_other_form(&point));
+        let back = given.to_form_of(model, &model.to_given(&point));
         assert!(
             source.contains("periodic") || back.iter().zip(&point).all(|(a, b)| (a - b).abs() < 1e-8),
             "{source}: {point:?} came back as {back:?}"

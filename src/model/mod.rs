@@ -8,10 +8,12 @@ mod coordinate;
 mod data;
 mod distributions;
 mod draw;
+mod forms;
 mod functions;
 mod gradient;
 mod mvnormal;
 mod names;
+mod stored;
 mod syntax;
 mod unconstrained;
 mod variable;
@@ -19,6 +21,7 @@ mod variable;
 pub use builder::ModelBuilder;
 pub use builtin::{BUILT_IN_MODELS, BuiltIn};
 pub(crate) use data::read_numbers;
+pub(crate) use forms::Form;
 pub(crate) use gradient::{Slope, Slopes};
 pub(crate) use mvnormal::factor;
 pub use variable::Variable;
@@ -43,14 +46,17 @@ pub(crate) type Closure = Arc<dyn Fn(&[f64]) -> f64 + Send + Sync>;
 #[derive(Clone)]
 pub struct Model {
     recipe: Arc<Recipe>,
+    form: Form,
     unconstrained: OnceLock<Box<Model>>,
     pub(crate) graph: Graph,
     /// The number of coordinates that samplers move in.
     pub(crate) dimension: usize,
-    /// The log prior density of the coordinates, up to a constant.
+    /// The log prior density of the coordinates, less `prior_offset`.
     pub(crate) prior: Id,
+    pub(crate) prior_offset: f64,
     /// The normalised log prior density of the parameters' values.
     value_prior: Id,
+    log_jacobian: Id,
     pub(crate) likelihood: Likelihood,
     /// The gradient of the log prior and the log likelihood together, if the coordinates are unconstrained.
     pub(crate) gradient: Option<Id>,
@@ -91,8 +97,9 @@ struct Parameter {
     coordinate: Coordinate,
     /// The logarithm of each element's slope against its coordinate.
     log_slope: Id,
-    /// Its coordinates in the model's other form: unconstrained ones, or back from those.
+    /// In the model as it was given, its unconstrained coordinates. In any other form, its given ones.
     twin: Id,
+    score: Option<forms::Score>,
     span: Span,
 }
 
@@ -147,6 +154,7 @@ impl Model {
             Some(earlier) => Arc::new(move |values| earlier(values) + log_likelihood(values)),
             None => Arc::new(log_likelihood),
         });
+        self.unconstrained = OnceLock::new();
         self
     }
 
@@ -207,12 +215,7 @@ impl Model {
             self.dimension(),
             values.len()
         );
-        let (builder, mut point) = (Builder::default(), vec![0.0; self.dimension]);
-        for Parameter { variable, first, coordinate, .. } in &self.parameters {
-            let range = *first..first + variable.size();
-            point[range.clone()]
-                .copy_from_slice(&coordinate.of_value(builder.constant(&values[range])).values().unwrap_or_default());
-        }
+        let point = if values.is_empty() { vec![0.0] } else { self.coordinates_of(values) };
         let results = self.graph.evaluate(&[self.value_prior, self.likelihood.varying], &point);
         let prior = if results[0][0].is_nan() { f64::NEG_INFINITY } else { results[0][0] };
         let extra =
@@ -230,13 +233,13 @@ impl Model {
     }
 
     /// A function from rows of coordinates to what a device computes at each, in f64.
-    pub(crate) fn densities(&self) -> impl Fn(&[f64]) -> Vec<LogDensity> + Send + Sync + '_ {
-        let program = self.program(&self.device_outputs());
-        let density = |row: &[f64]| {
-            let closure = self.likelihood.closure.as_ref().filter(|_| row[0].is_finite());
+    pub(crate) fn densities(&self) -> impl Fn(&[f64]) -> Vec<LogDensity> + Send + Sync + use<> {
+        let (program, closure) = (self.program(&self.device_outputs()), self.likelihood.closure.clone());
+        let density = move |row: &[f64]| {
+            let closure = closure.as_ref().filter(|_| row[0].is_finite());
             LogDensity { prior: row[0], likelihood: row[1] + closure.map_or(0.0, |closure| closure(&row[2..])) }
         };
-        move |points| program.evaluate(points).par_chunks(program.width()).map(density).collect()
+        move |points| program.evaluate(points).par_chunks(program.width()).map(&density).collect()
     }
 
     /// Roughly the operations in one evaluation and a sampler's use of it. A closure is taken to be slow.

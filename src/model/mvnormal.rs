@@ -24,17 +24,21 @@ pub fn factor(covariance: &[f64], size: usize) -> Result<DMatrix<f64>, String> {
     lower.filter(|lower| lower.iter().all(|x| x.is_finite())).ok_or_else(|| "is not positive definite".into())
 }
 
+/// Solves for the deviation in terms of a Cholesky factor's columns.
+pub fn whiten<'g>(deviation: Expr<'g>, lower: &DMatrix<f64>) -> Expr<'g> {
+    let size = lower.nrows();
+    let mut whitening = DMatrix::identity(size, size);
+    lower.solve_lower_triangular_mut(&mut whitening);
+    deviation.builder.constant(whitening.transpose().as_slice()).product(deviation, [size, size, 1])
+}
+
 /// The log density of a deviation from the mean.
 pub fn log_density<'g>(deviation: Expr<'g>, covariance: Expr<'g>) -> Result<Expr<'g>, String> {
     let size = deviation.len();
     let unnormalised = match covariance.values() {
         Some(values) => {
             let lower = factor(&values, size).map_err(|fault| format!("the covariance {fault}"))?;
-            let mut whitening = DMatrix::identity(size, size);
-            lower.solve_lower_triangular_mut(&mut whitening);
-            let whitened =
-                deviation.builder.constant(whitening.transpose().as_slice()).product(deviation, [size, size, 1]);
-            whitened.square().sum() * -0.5 - lower.diagonal().map(f64::ln).sum()
+            whiten(deviation, &lower).square().sum() * -0.5 - lower.diagonal().map(f64::ln).sum()
         }
         None if size <= MAX_VARYING_SIZE => eliminate(deviation, covariance),
         None => {

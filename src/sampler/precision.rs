@@ -14,11 +14,11 @@ const MIN_STEPS: f64 = 8.0;
 /// The share of points that one precision may allow and the other exclude, as at a cliff's very edge.
 const MAX_DISAGREEMENT: f64 = 0.02;
 
-type Densities<'a> = Box<dyn Fn(&[f64]) -> Vec<LogDensity> + Send + Sync + 'a>;
+type Densities = Box<dyn Fn(&[f64]) -> Vec<LogDensity> + Send + Sync>;
 
-pub(super) struct Guard<'a> {
+pub(super) struct Guard {
     dimension: usize,
-    exact: Densities<'a>,
+    exact: Densities,
     single_prior: Program<f32>,
 }
 
@@ -29,9 +29,9 @@ pub(super) struct Claims {
     pub ess: f64,
 }
 
-impl<'a> Guard<'a> {
+impl Guard {
     /// None for a device that works in f64.
-    pub fn new(model: &'a Model, device: &Device) -> Option<Self> {
+    pub fn new(model: &Model, device: &Device) -> Option<Self> {
         device.is_single().then(|| Self {
             dimension: model.dimension,
             exact: Box::new(model.densities()),

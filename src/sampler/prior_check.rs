@@ -56,8 +56,8 @@ impl PriorCheck {
             points.chunks(model.dimension).zip(&values).filter(|&(_, &value)| value > EXCLUDED && !is_nan(value));
         let some: Vec<f64> = possible.take(GRADIENT_POINTS).flat_map(|(point, _)| point).copied().collect();
         let mut gradient_error = None;
-        if let (Ok(free), false) = (model.unconstrained(), some.is_empty()) {
-            let points = model.to_other_form(&some);
+        if let (Ok(free), false) = (model.differentiable(), some.is_empty()) {
+            let points = model.to_form_of(free, &some);
             let error = check_gradient(free, &points, seed);
             if !error.is_finite() {
                 warnings

@@ -41,7 +41,7 @@ pub(super) struct Slices<'a> {
     model: &'a Model,
     settings: SliceSettings,
     seed: u64,
-    lines: Lines<'a>,
+    lines: Lines,
     spread: Spread,
     directions: Directions,
     window: Window,

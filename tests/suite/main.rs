@@ -11,4 +11,6 @@ mod language;
 mod lowering;
 mod nested;
 mod precision;
+mod samplers;
+mod surrogate;
 mod support;

@@ -3,13 +3,15 @@
 mod expression;
 mod index;
 mod recurrence;
+mod standard;
 mod tilde;
 
 use super::array::{Array, Value};
 use super::builder::{Inputs, Recipe};
 use super::data::Column;
 use super::syntax::{Checked, Name, Source, Span, Statement, Term};
-use super::{Likelihood, Model, Parameter, Variable};
+use super::{Form, Likelihood, Model, Parameter, Variable};
+use crate::graph::special::LN_SQRT_2PI;
 use crate::graph::{Builder, Expr};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -41,22 +43,14 @@ struct Compiler<'a, 'g> {
     dimension: usize,
     parameters: Vec<Parameter>,
     derived: Vec<Variable>,
-    /// The priors' densities in the parameters' values, and their Jacobians.
+    /// The priors' densities in the parameters' values and in their coordinates, and the Jacobians between them.
     priors: Vec<Expr<'g>>,
+    coordinate_priors: Vec<Expr<'g>>,
     jacobians: Vec<Expr<'g>>,
     requirements: Vec<Part<'g>>,
     likelihoods: Vec<Part<'g>>,
     observed: Vec<(String, Option<Expr<'g>>)>,
     warnings: Vec<String>,
-}
-
-/// The coordinates that samplers move in.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
-    /// The prior's density is 0 beyond its bounds, which suits slices.
-    Bounded,
-    /// Bounds lie at infinity, and there is a gradient: of everything, or of one likelihood term.
-    Unconstrained { only_term: Option<usize> },
 }
 
 pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> {
@@ -80,6 +74,7 @@ pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> 
         parameters: vec![],
         derived: vec![],
         priors: vec![],
+        coordinate_priors: vec![],
         jacobians: vec![],
         requirements: vec![],
         likelihoods: vec![],
@@ -99,7 +94,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
         match statement {
             Statement::Data { names, .. } => {
                 for name in names {
-                    let value = match &data[&name.text] {
+                    let column =
+                        data.get(&name.text).ok_or_else(|| name.span.slip("there is no data for this name"))?;
+                    let value = match column {
                         Column::Numbers { values, shape, truth } => {
                             Value::Array(Array::new(self.builder.constant(values.clone()), shape, false).truth(*truth))
                         }
@@ -157,37 +154,35 @@ impl<'a, 'g> Compiler<'a, 'g> {
         if self.dimension == 0 {
             // With every parameter fixed or empty, samplers move in one coordinate that nothing reads.
             self.dimension = 1;
-            self.jacobians.push(self.builder.coordinates(0..1).square() * -0.5);
+            self.coordinate_priors.push(self.builder.coordinates(0..1).square() * -0.5 - LN_SQRT_2PI);
         }
-        let allowed = self.requirements.iter().map(|(holds, _)| holds.select(0.0, f64::NEG_INFINITY));
-        let value_prior = self.total(self.priors.iter().copied().chain(allowed));
+        let allowed = self.total(self.requirements.iter().map(|(holds, _)| holds.select(0.0, f64::NEG_INFINITY)));
+        let value_prior = self.total(self.priors.iter().copied()) + allowed;
         let likelihood = self.total(self.likelihoods.iter().map(|part| part.0));
         let (varying, offset) = match likelihood.split_constant() {
             (_, offset) if offset <= super::EXCLUDED => (likelihood, 0.0),
             split => split,
         };
         let ids = |parts: &[Part]| parts.iter().map(|&(expr, span)| (expr.id, span)).collect();
-        let prior = (value_prior + self.total(self.jacobians.iter().copied())).split_constant().0;
-        let differentiated = match self.form {
-            Form::Bounded => None,
-            Form::Unconstrained { only_term } => {
-                Some(only_term.map_or(prior + varying, |term| self.likelihoods[term].0))
-            }
-        };
+        let (prior, prior_offset) = (self.total(self.coordinate_priors.iter().copied()) + allowed).split_constant();
+        let differentiated = self.form.only_term.map_or(prior + varying, |term| self.likelihoods[term].0);
         Model {
             recipe,
             unconstrained: Default::default(),
-            gradient: differentiated.map(|total| total.gradient(self.dimension).id),
+            gradient: self.form.is_unconstrained.then(|| differentiated.gradient(self.dimension).id),
             is_smooth: self.is_smooth,
             graph: Default::default(),
             dimension: self.dimension,
             prior: prior.id,
+            prior_offset,
             value_prior: value_prior.id,
+            log_jacobian: self.total(self.jacobians.iter().copied()).id,
             likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), closure: None },
             requirements: ids(&self.requirements),
             parameters: self.parameters,
             derived: self.derived,
             warnings: self.warnings,
+            form: self.form,
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Compiles `~` statements: priors and likelihood terms.
 
-use super::{Compiler, Form};
+use super::Compiler;
+use super::standard::Standard;
 use crate::graph::Expr;
 use crate::model::array::{Array, Labels, Value, describe};
 use crate::model::coordinate::Coordinate;
 use crate::model::distributions::{self, Distribution, Domain, FLAT, Interval, Warp};
 use crate::model::syntax::{Checked, Name, Span, Subscript, Tilde, suggestion};
 use crate::model::unconstrained::Constraint;
-use crate::model::{Family, Parameter, Variable, mvnormal};
+use crate::model::{Family, Form, Parameter, Variable, mvnormal};
 use std::rc::Rc;
 
 const MAX_DIMENSION: usize = 1_000_000;
@@ -275,16 +276,19 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let ends = Interval { low: coordinate.of_value(interval.low), high: coordinate.of_value(interval.high) };
         let constraint = Constraint { ends, sorted: tilde.sorted, periodic: tilde.periodic };
         let own = self.builder.coordinates(self.dimension..self.dimension + len);
-        let is_bounded = self.form == Form::Bounded;
-        let (u, twin, inside) = if is_bounded {
-            (own, constraint.invert(own), ends.log_indicator(own).sum())
+        let is_bounded = !self.form.is_unconstrained;
+        let (u, mut twin, inside, log_jacobian) = if is_bounded {
+            (own, constraint.invert(own), ends.log_indicator(own).sum(), self.builder.number(0.0))
         } else {
             let (u, log_jacobian) = constraint.apply(own);
-            self.jacobians.push(log_jacobian);
-            (u, u, self.builder.number(0.0))
+            (u, u, self.builder.number(0.0), log_jacobian)
         };
+        let mut log_jacobian = log_jacobian + coordinate.log_jacobian(u).sum();
         array.expr = coordinate.value(u);
         let mut density = law.log_density(&array).map_err(|message| span.slip(message))? + inside;
+        let standard =
+            Standard::of(law.family, law.exprs(), interval).filter(|_| !tilde.sorted && coordinate.warp == Warp::None);
+        let score = standard.as_ref().map(|standard| standard.score(array.expr));
         if tilde.sorted {
             let alike = matches!(law.family, Family::Table(_) | Family::Flat)
                 && law.elementwise().all(|argument| argument.shape.is_empty());
@@ -307,8 +311,18 @@ impl<'a, 'g> Compiler<'a, 'g> {
             // An improper posterior drifts for ever; this stops it short of overflow.
             density = density + u.abs().below(1e30).select(0.0, f64::NEG_INFINITY).sum();
         }
+        let mut own_density = density + log_jacobian;
+        if self.form != Form::default() {
+            twin = u;
+        }
+        let scored = self.form.scored.get(self.dimension..self.dimension + len).filter(|scored| scored.contains(&true));
+        if let Some((standard, scored)) = standard.zip(scored) {
+            (array.expr, own_density, log_jacobian) = standard.place(own, scored);
+            (density, twin) = (own_density - log_jacobian, coordinate.of_value(array.expr));
+        }
         self.priors.push(density);
-        self.jacobians.push(coordinate.log_jacobian(u).sum());
+        self.coordinate_priors.push(own_density);
+        self.jacobians.push(log_jacobian);
 
         let mut variable = Variable::new(name, tilde.label.clone(), &array, false);
         variable.periodic = tilde.periodic;
@@ -324,6 +338,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             sorted: tilde.sorted,
             log_slope: coordinate.log_jacobian(u).id,
             twin: twin.repeat_to(len).id,
+            score,
             coordinate,
             span,
         });

@@ -5,12 +5,13 @@ mod table;
 
 use crate::error::ensure;
 use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 
 /// One named piece of data.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Column {
     /// With `truth`, they were written as true and false.
     Numbers {
@@ -21,8 +22,20 @@ pub enum Column {
     Text(Text),
 }
 
+impl Column {
+    pub fn is_whole(&self) -> bool {
+        match self {
+            Self::Numbers { values, shape, .. } => {
+                shape.len() <= 2
+                    && shape.iter().try_fold(1usize, |size, &len| size.checked_mul(len)) == Some(values.len())
+            }
+            Self::Text(Text { cells, numbers }) => numbers.iter().all(|numbers| numbers.len() == cells.len()),
+        }
+    }
+}
+
 /// A column that is kept as it was written, to serve as labels.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Text {
     pub cells: Arc<[String]>,
     /// The cells as numbers (which do not tell all the cells apart), or where the first that is not one stands.

@@ -111,11 +111,11 @@ fn chain_means<M: Machine>(seen: Seen, name: &str) -> Vec<f64> {
         .collect()
 }
 
-pub(super) struct Gradient<'a, D: Dynamics> {
+pub(super) struct Gradient<D: Dynamics> {
     dynamics: D,
     settings: GradientSettings,
     seed: u64,
-    chains: Box<dyn Chains<D::Machine> + 'a>,
+    chains: Box<dyn Chains<D::Machine>>,
     count: usize,
     is_smooth: bool,
     periods: Vec<[f64; 2]>,
@@ -126,10 +126,10 @@ pub(super) struct Gradient<'a, D: Dynamics> {
     warmup: [usize; 2],
 }
 
-impl<'a, D: Dynamics> Gradient<'a, D> {
+impl<D: Dynamics> Gradient<D> {
     /// `model` is unconstrained.
     pub fn new(
-        model: &'a Model,
+        model: &Model,
         dynamics: D,
         settings: GradientSettings,
         device: &Device,
@@ -209,7 +209,7 @@ impl<'a, D: Dynamics> Gradient<'a, D> {
     }
 }
 
-impl<D: Dynamics> Transition for Gradient<'_, D> {
+impl<D: Dynamics> Transition for Gradient<D> {
     fn stats(&self) -> &'static [&'static str] {
         D::Machine::STATS
     }

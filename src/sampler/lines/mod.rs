@@ -56,16 +56,16 @@ pub(super) struct Moves {
 }
 
 /// A machine's chains, with their settings.
-pub(super) struct Lines<'a> {
-    pub chains: Box<dyn Chains<LinesMachine> + 'a>,
+pub(super) struct Lines {
+    pub chains: Box<dyn Chains<LinesMachine>>,
     pub periods: Vec<[f64; 2]>,
     settings: lines::Settings,
     table: Vec<f64>,
 }
 
-impl<'a> Lines<'a> {
+impl Lines {
     /// At first a draw only evaluates its starting point.
-    pub fn new(device: &Device, model: &'a Model, chains: usize, seed: u64) -> Result<Self> {
+    pub fn new(device: &Device, model: &Model, chains: usize, seed: u64) -> Result<Self> {
         let periods = model.periods();
         let settings = lines::Settings {
             seed_low: seed as u32,

@@ -118,7 +118,7 @@ impl<'a> Mcmc<'a> {
             return Err(Error::Input(format!("`{name}` is a setting of these samplers only: {}", owners.join(", "))));
         }
         let is_slices = SLICES.contains(&sampler);
-        let model = if is_slices { self.model } else { self.model.unconstrained()? };
+        let model = if is_slices { self.model } else { self.model.differentiable()? };
         let method = match sampler {
             _ if is_slices => Method::Slices(self.slice_settings(sampler, reason.is_some())?),
             Sampler::Pathfinder => Method::Pathfinder,

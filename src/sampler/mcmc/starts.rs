@@ -37,7 +37,7 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
     let (mut found, mut tried, mut possible) = (Vec::new(), 0, Vec::new());
     for round in 0.. {
         let drawn = given.draw_prior(wanted.max(OWN_PATHS).max(tried / 2), seed, round)?;
-        let mut points = if slopes.is_some() { given.to_other_form(&drawn) } else { drawn };
+        let mut points = given.to_form_of(model, &drawn);
         if round == 0 && given.has_likelihood() {
             points = shuffled(&points, dimension, seed);
         }
@@ -77,7 +77,7 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
 
 /// `count` distinct draws from Pathfinder, in the plan's coordinates.
 pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
-    let free = plan.given.unconstrained()?;
+    let free = plan.given.differentiable()?;
     let starts = from_prior(plan.given, free, PATHS, record.seed)?;
     let paths = Paths::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed);
     record.count_paths(&paths);
@@ -92,7 +92,7 @@ pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) ->
 
 /// About `count` draws, equally many from each path. Paths do not compete, so each keeps the mode that it found.
 fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
-    let (free, mut rng) = (plan.given.unconstrained()?, random::stream(record.seed, [random::RESAMPLING]));
+    let (free, mut rng) = (plan.given.differentiable()?, random::stream(record.seed, [random::RESAMPLING]));
     let starts = from_prior(plan.given, free, count.min(OWN_PATHS), record.seed)?;
     let each = count.div_ceil(starts.len() / free.dimension);
     let paths = Paths::new(free, &starts, OFFERED * each, record.seed);
@@ -119,7 +119,7 @@ fn is_far(model: &Model, limit: f64, seed: u64) -> Result<bool> {
 }
 
 fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
-    if plan.model.gradient.is_some() { points } else { free.to_other_form(&points) }
+    if plan.model.is_form_of(free) { points } else { plan.given.to_form_of(plan.model, &free.to_given(&points)) }
 }
 
 /// A row of coordinates for each chain. The chains of a superchain share one. `pathfinder` may hold draws to use.

@@ -59,7 +59,7 @@ enum Phase<'a> {
 struct Walk<'a> {
     plan: Plan<'a>,
     transition: Box<dyn Transition + 'a>,
-    guard: Option<Guard<'a>>,
+    guard: Option<Guard>,
     reporter: Program<f64>,
     routes: Vec<Route>,
     /// The draws that each chain has made, and at which the precision is next checked.

@@ -34,14 +34,14 @@ pub struct NestedState<'a> {
     model: &'a Model,
     plan: Plan,
     record: Record,
-    descent: Descent<'a>,
+    descent: Descent,
     run: Option<NestedRun>,
 }
 
 /// The part of a run that starts again if the precision changes.
-pub(super) struct Descent<'a> {
-    lines: Lines<'a>,
-    pub guard: Option<Guard<'a>>,
+pub(super) struct Descent {
+    lines: Lines,
+    pub guard: Option<Guard>,
     pub live: Points,
     pub dead: Dead,
     pub checks: Checks,
@@ -177,8 +177,8 @@ fn log_total(likelihoods: &[f64]) -> f64 {
     log_sum_exp(blocks.iter().copied())
 }
 
-impl<'a> Descent<'a> {
-    fn start(model: &'a Model, plan: Plan, record: &mut Record) -> Result<Self> {
+impl Descent {
+    fn start(model: &Model, plan: Plan, record: &mut Record) -> Result<Self> {
         let started = Instant::now();
         let (count, dimension) = (plan.live, model.dimension);
         let mut descent = Self {

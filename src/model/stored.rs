@@ -1,0 +1,56 @@
+//! A model with its data and its overrides, as bytes that stand without the files that they came from.
+
+use super::builder::{Inputs, Recipe};
+use super::data::Column;
+use super::syntax::Source;
+use super::{Model, compile, names};
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    name: String,
+    text: String,
+    data: BTreeMap<String, Column>,
+    inputs: Inputs,
+    /// A Rust function cannot be stored, so such a model cannot be read back.
+    has_closure: bool,
+}
+
+impl Model {
+    pub(crate) fn write_stored(&self, out: impl io::Write) -> io::Result<()> {
+        let Recipe { source, data, inputs, .. } = &*self.recipe;
+        let stored = Stored {
+            name: source.name.clone(),
+            text: source.text.clone(),
+            data: data.clone().into_iter().collect(),
+            inputs: inputs.clone(),
+            has_closure: self.likelihood.closure.is_some(),
+        };
+        ciborium::into_writer(&stored, out).map_err(io::Error::other)
+    }
+
+    pub(crate) fn read_stored(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+        let damaged =
+            |cause: String| Error::unreadable(path, format!("it is not a model that manychain stored ({cause})"));
+        let Stored { name, text, data, inputs, has_closure } =
+            ciborium::from_reader(&bytes[..]).map_err(|cause| damaged(cause.to_string()))?;
+        if has_closure {
+            return Err(Error::unreadable(path, "its likelihood was a Rust function; build the model in Rust again"));
+        }
+        if let Some((name, _)) = data.iter().find(|(_, column)| !column.is_whole()) {
+            return Err(damaged(format!("`{name}` does not fit its shape")));
+        }
+        let source = Source { name, text };
+        let statements = source.parse().map_err(|slip| source.error(slip))?;
+        names::check(&statements).map_err(|slip| source.error(slip))?;
+        compile::compile(
+            &Recipe { source, statements, data: data.into_iter().collect(), inputs }.into(),
+            Default::default(),
+        )
+    }
+}

@@ -1,0 +1,1 @@
+//! Every sampler against closed-form answers.

@@ -1,0 +1,1 @@
+//! Flows and refined evidences.
