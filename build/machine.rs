@@ -63,7 +63,8 @@ impl Kind {
     }
 }
 
-pub fn translate(machine: &str) -> Result {
+/// The settings, and the rest.
+pub fn translate(machine: &str) -> Result<[String; 2]> {
     let source = format!("const LENGTH = {LENGTH}u; {PRELUDE}\n{ALONE}{machine}");
     let module = naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source))?;
     let info = valid::Validator::new(valid::ValidationFlags::all(), valid::Capabilities::empty())
@@ -98,8 +99,7 @@ pub fn translate(machine: &str) -> Result {
     let uses_gradient = variables.iter().any(|(name, _)| *name == "gradient");
     let gradient = if uses_gradient { "&mut state.gradient" } else { "&mut []" };
 
-    Ok(format!("{settings}
-#[derive(Clone, Copy, Debug, Default)]
+    Ok([settings, format!("#[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {{ {count_fields} }}
 
 pub struct State<R: Real, S: Simd> {{\n{fields}}}
@@ -148,7 +148,7 @@ state.{advance}(env, mask, prior, likelihood)
 }}
 
 impl<R: Real, S: Simd> State<R, S> {{\n{functions}}}\n"
-    ))
+)])
 }
 
 /// The Rust twin of the WGSL struct `Settings`, so that the two cannot drift.
@@ -166,7 +166,7 @@ fn settings(module: &Module) -> Result {
     }
     Ok(format!(
         "#[derive(Clone, Copy, Debug, Default)]\npub struct Settings {{ {fields} }}
-impl Settings {{ fn words(&self) -> Vec<u32> {{ vec![{words}] }} }}"
+impl Settings {{ pub fn words(&self) -> Vec<u32> {{ vec![{words}] }} }}"
     ))
 }
 

@@ -7,8 +7,13 @@ mod machine;
 use std::{env, fs, path::Path};
 
 /// Each machine's name, and its files in `shaders/machine` after the shared ones.
-const MACHINES: [(&str, &[&str]); 3] =
-    [("lines", &["slice", "lines"]), ("nuts", &["dynamics", "nuts"]), ("trajectory", &["dynamics", "trajectory"])];
+const MACHINES: [(&str, &[&str]); 5] = [
+    ("lines", &["directions", "slice", "slicing", "lines"]),
+    ("ellipse", &["directions", "slice", "slicing", "normals", "ellipse"]),
+    ("metropolis", &["directions", "metropolis"]),
+    ("nuts", &["normals", "dynamics", "nuts"]),
+    ("trajectory", &["normals", "dynamics", "trajectory"]),
+];
 const SHARED: [&str; 2] = ["chain", "random"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -19,8 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for file in SHARED.iter().chain(files) {
             source += &fs::read_to_string(format!("shaders/machine/{file}.wgsl"))?;
         }
-        let rust = machine::translate(&source).unwrap_or_else(|error| panic!("machine {name}: {error}"));
+        let [settings, rust] = machine::translate(&source).unwrap_or_else(|error| panic!("machine {name}: {error}"));
         fs::write(Path::new(&out).join(format!("{name}.rs")), rust)?;
+        fs::write(Path::new(&out).join(format!("{name}_settings.rs")), settings)?;
     }
     Ok(())
 }

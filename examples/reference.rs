@@ -4,7 +4,7 @@
 //!
 //! docs/performance.md says what the folder holds.
 
-use manychain::analysis::{Convergence, Evidence, live_counts};
+use manychain::analysis::{Convergence, Estimate, Evidence, live_counts};
 use manychain::{Device, Model, ModelBuilder, Nested};
 use serde_json::Value;
 use std::error::Error;
@@ -74,9 +74,19 @@ fn problem(name: &str, data: &Path) -> Result<(Model, f64)> {
     Ok((model, depth))
 }
 
-fn check_evidence(name: &str, truth: f64, data: &Path, device: &Device, seeds: u64) -> Result<bool> {
+/// The table's cells for some estimates, and whether they are right. The truth has an error of its own.
+fn judge(estimates: &[Estimate], truth: Estimate) -> (String, bool) {
+    let count = estimates.len() as f64;
+    let mean = |value: &dyn Fn(&Estimate) -> f64| estimates.iter().map(value).sum::<f64>() / count;
+    let (bias, sd) = (mean(&|one| one.mean - truth.mean), mean(&|one| one.sd));
+    let ratio = mean(&|one| ((one.mean - truth.mean) / one.sd.hypot(truth.sd)).powi(2)).sqrt();
+    let is_wrong = bias.abs() > 3.5 * (sd / count.sqrt()).hypot(truth.sd) || ratio > 1.0 + 3.5 / (2.0 * count).sqrt();
+    (if estimates.is_empty() { "| |".into() } else { format!("{bias:+.4} | {sd:.4} | {ratio:.2}") }, !is_wrong)
+}
+
+fn check_evidence(name: &str, truth: Estimate, data: &Path, device: &Device, seeds: u64) -> Result<bool> {
     let (model, depth) = problem(name, data)?;
-    let mut settings = Nested::new(&model).depth(depth);
+    let mut settings = Nested::new(&model).depth(depth).refine(true);
     if device.info().software {
         if model.dimension() > SOFTWARE_DIMENSION {
             println!("| {name} | left to the CPU |");
@@ -87,16 +97,14 @@ fn check_evidence(name: &str, truth: f64, data: &Path, device: &Device, seeds: u
     let runs = (0..seeds)
         .map(|seed| Ok(settings.clone().seed(seed).run(device)?.summary().clone()))
         .collect::<Result<Vec<_>>>()?;
-    let estimates: Vec<_> = runs.iter().filter_map(|run| run.log_evidence).collect();
-    let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / seeds as f64;
-    let bias = mean(&mut estimates.iter().map(|estimate| estimate.mean - truth));
-    let sd = mean(&mut estimates.iter().map(|estimate| estimate.sd));
-    let ratio = mean(&mut estimates.iter().map(|estimate| ((estimate.mean - truth) / estimate.sd).powi(2))).sqrt();
-    let (seconds, trusted) = (mean(&mut runs.iter().map(|run| run.seconds.total)), runs.iter().all(|run| run.trusted));
-    let is_right =
-        trusted && bias.abs() < 3.5 * sd / (seeds as f64).sqrt() && ratio < 1.0 + 3.5 / (2.0 * seeds as f64).sqrt();
+    let (own, is_own_right) = judge(&runs.iter().filter_map(|run| run.log_evidence).collect::<Vec<_>>(), truth);
+    let refined = runs.iter().filter_map(|run| run.refined_log_evidence);
+    let refined: Vec<_> = refined.map(|refined| Estimate { mean: refined.mean, sd: refined.sd }).collect();
+    let (answers, (refined, is_refined_right)) = (refined.len(), judge(&refined, truth));
+    let seconds = runs.iter().map(|run| run.seconds.total).sum::<f64>() / seeds as f64;
+    let is_right = runs.iter().all(|run| run.trusted) && is_own_right && is_refined_right;
     let verdict = if is_right { "" } else { " FAILED" };
-    println!("| {name} | {truth:.3} | {bias:+.3} | {sd:.3} | {ratio:.2} | {seconds:.2} |{verdict}");
+    println!("| {name} | {:.3} | {own} | {seconds:.2} | {answers} | {refined} |{verdict}", truth.mean);
     Ok(is_right)
 }
 
@@ -113,12 +121,12 @@ fn main() -> Result<()> {
         .as_object()
         .into_iter()
         .flatten()
-        .filter_map(|(name, problem)| Some((name.as_str(), problem["logZ"].as_f64()?)));
+        .filter_map(|(name, problem)| Some((name.as_str(), Estimate { mean: problem["logZ"].as_f64()?, sd: 0.0 })));
     println!(
-        "| Problem | True ln Z | Mean error | Reported sd | rms error / sd | Seconds |\n|---|---|---|---|---|---|"
+        "| Problem | True ln Z | Mean error | Reported sd | rms error / sd | Seconds | Refined: runs | Mean error | Reported sd | rms error / sd |\n|---|---|---|---|---|---|---|---|---|---|"
     );
     for (name, truth) in listed
-        .chain([("credit", -529.176)])
+        .chain([("credit", Estimate { mean: -529.176, sd: 0.002 })])
         .filter(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name))
     {
         all_right &= check_evidence(name, truth, &folder.join("data"), &device, seeds)?;

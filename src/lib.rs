@@ -30,16 +30,18 @@ mod sampler;
 mod simd;
 mod store;
 pub mod summary;
+mod surrogate;
 
 pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
 pub use error::{Error, Result};
 pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Variable};
 pub use sampler::{
-    AcceptanceMean, Block, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Nested, NestedRun,
-    NestedState, Precondition, PriorCheck, Progress, Sampler,
+    AcceptanceMean, Block, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move, Nested,
+    NestedRun, NestedState, Precondition, PriorCheck, Progress, Sampler,
 };
 pub use store::RunFolder;
 pub use summary::Summary;
+pub use surrogate::{Flow, FlowFit, FlowTraining};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -1,9 +1,12 @@
 //! What a run found, and whether to believe it. It serialises to the command's `--json` output.
 
-use crate::DeviceInfo;
 use crate::analysis::Estimate;
+use crate::error::ensure;
+use crate::{DeviceInfo, Error, Result};
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 
 /// The version of the run folder's layout, this summary included.
 pub const FORMAT_VERSION: u32 = 1;
@@ -28,6 +31,8 @@ pub struct Summary {
     pub precision: String,
     /// ln Z, if the sampler gives it.
     pub log_evidence: Option<Estimate>,
+    /// ln Z by importance sampling, if that was asked for and can be trusted.
+    pub refined_log_evidence: Option<RefinedEvidence>,
     /// The parameters' elements in the order declared, then the derived values.
     pub parameters: IndexMap<String, Marginal>,
     /// Which R̂ the parameters have, if any.
@@ -47,6 +52,12 @@ pub struct Summary {
     pub gradient: Option<GradientDetails>,
     /// The figures of a Pathfinder run.
     pub pathfinder: Option<PathfinderDetails>,
+    /// The share of Metropolis or stretch proposals that were accepted, after the warm-up.
+    pub acceptance: Option<f64>,
+    /// An ensemble's moves, by name.
+    pub moves: Option<IndexMap<String, MoveDetails>>,
+    /// The ladder of a tempered run.
+    pub tempering: Option<TemperingDetails>,
     /// Where the time went.
     pub seconds: Seconds,
     /// False if a diagnostic failed. `warnings` then says which, and what to change.
@@ -185,6 +196,48 @@ pub struct PathfinderDetails {
     pub pareto_k: Option<f64>,
 }
 
+/// One of an ensemble's moves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MoveDetails {
+    /// How often it is chosen.
+    pub share: f64,
+    /// The scale of its slices, as the warm-up left it.
+    pub mu: Option<f64>,
+}
+
+/// The ladder of a tempered run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TemperingDetails {
+    /// Each rung's power of the likelihood, from 0 to 1.
+    pub powers: Vec<f64>,
+    /// How often a swap fails across each gap.
+    pub rejections: Vec<f64>,
+    /// Their sum, the communication barrier Λ.
+    pub barrier: f64,
+    /// Journeys from the prior to the posterior and back after the warm-up, in all the ladders.
+    pub round_trips: u64,
+}
+
+/// The evidence by importance sampling from a fit to a run's draws.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RefinedEvidence {
+    /// ln Z.
+    pub mean: f64,
+    /// Its standard error.
+    pub sd: f64,
+    /// The shape of the importance weights' tail.
+    pub pareto_k: f64,
+    /// The fresh draws.
+    pub draws: usize,
+    /// Their effective number.
+    pub ess: f64,
+    /// The components of the mixture that they came from.
+    pub components: usize,
+}
+
 /// Wall-clock times.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -210,6 +263,19 @@ impl Summary {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key is text")
     }
+}
+
+/// Reads a JSON file that has a `format_version`.
+pub(crate) fn read_versioned<T: DeserializeOwned>(file: &Path, what: &str) -> Result<T> {
+    let bytes = std::fs::read(file).map_err(|cause| Error::unreadable(file, cause))?;
+    let damaged = |cause| Error::unreadable(file, format!("it is not a {what} that manychain wrote ({cause})"));
+    let version = serde_json::from_slice::<serde_json::Value>(&bytes).map_err(damaged)?["format_version"].as_u64();
+    ensure!(
+        version.is_none_or(|version| version <= FORMAT_VERSION.into()),
+        "{} is in a newer format than this manychain reads; upgrade it",
+        file.display()
+    );
+    serde_json::from_slice(&bytes).map_err(damaged)
 }
 
 pub(crate) fn finite(value: f64) -> Option<f64> {

@@ -71,28 +71,11 @@ fn keep_candidate(prior: Real, likelihood: Real) {
 // Starts a draw at `position`, with a standard normal momentum.
 fn launch() {
     seed_draw();
-    let key0 = random_word();
-    let key1 = random_word();
+    begin_normals();
     for (var k = 0u; k < N; k += 2u) {
-        // Threefry-2x32-13 of the element's number, so that each lane of a team makes only its own.
-        var a = element(k) + key0;
-        var b = key1;
-        let key2 = key0 ^ key1 ^ 0x1bd11bdau;
-        a += b; b = rotate(b, 13u) ^ a; a += b; b = rotate(b, 15u) ^ a;
-        a += b; b = rotate(b, 26u) ^ a; a += b; b = rotate(b, 6u) ^ a;
-        a += key1; b += key2 + 1u;
-        a += b; b = rotate(b, 17u) ^ a; a += b; b = rotate(b, 29u) ^ a;
-        a += b; b = rotate(b, 16u) ^ a; a += b; b = rotate(b, 24u) ^ a;
-        a += key2; b += key0 + 2u;
-        a += b; b = rotate(b, 13u) ^ a; a += b; b = rotate(b, 15u) ^ a;
-        a += b; b = rotate(b, 26u) ^ a; a += b; b = rotate(b, 6u) ^ a;
-        a += key0; b += key1 + 3u;
-        a += b; b = rotate(b, 17u) ^ a;
-        // Box and Muller. A GPU's logarithm may come out positive just below 1.
-        let radius = sqrt(max(-2.0 * log(as_unit(a)), 0.0));
-        let angle = 6.2831853 * (as_unit(b) - 0.5);
-        momentum[k] = select(0.0, radius * cos(angle), element(k) < settings.dimension);
-        if k + 1u < N { momentum[k + 1u] = select(0.0, radius * sin(angle), element(k + 1u) < settings.dimension); }
+        draw_normals(k);
+        momentum[k] = select(0.0, first_normal, element(k) < settings.dimension);
+        if k + 1u < N { momentum[k + 1u] = select(0.0, second_normal, element(k + 1u) < settings.dimension); }
     }
     for (var k = 0u; k < N; k++) {
         candidate[k] = position[k];

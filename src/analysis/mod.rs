@@ -2,11 +2,16 @@
 
 mod convergence;
 mod evidence;
+mod mixture;
 pub(crate) mod moments;
 mod psis;
 mod ranks;
+mod resample;
 
 pub(crate) use convergence::Diagnoser;
 pub use convergence::{Convergence, NestedRhat};
 pub use evidence::{Estimate, Evidence, live_counts};
+pub(crate) use mixture::{Component, fit_mixture};
+pub(crate) use psis::MAX_PARETO_K;
 pub use psis::SmoothedWeights;
+pub(crate) use resample::resample;

@@ -2,6 +2,9 @@
 
 use super::moments::log_sum_exp;
 
+/// Above this, importance weights have too heavy a tail to trust.
+pub(crate) const MAX_PARETO_K: f64 = 0.7;
+
 /// Importance weights whose largest have been replaced by the quantiles of a fitted tail.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -77,14 +77,19 @@ pub fn record_width<M: Machine>(dimension: usize) -> usize {
     dimension + 1 + M::STATS.len()
 }
 
-/// Declares a module that holds the machine of that name in build/main.rs.
+/// Declares a module that holds the machine of that name in build/main.rs. Machines that share a WGSL
+/// file of settings can share their Rust type.
 macro_rules! generated {
     ($name:ident) => {
+        generated!($name, include!(concat!(env!("OUT_DIR"), "/", stringify!($name), "_settings.rs")););
+    };
+    ($name:ident, $settings:item) => {
         #[allow(warnings, clippy::all, reason = "generated code")]
         mod $name {
             use crate::backend::machine::{Chain, Env, Machine, Variable};
             use crate::simd::{Lanes, Mask, Real, Reals, Words};
             use fearless_simd::{Simd, prelude::*};
+            $settings
             include!(concat!(env!("OUT_DIR"), "/", stringify!($name), ".rs"));
         }
     };

@@ -1,7 +1,7 @@
 //! Every command and option, with its help.
 
 use clap::{Args, Parser, ValueEnum};
-use manychain::{AcceptanceMean, Criterion, Init, Interval, Jitter, Metric, Precision, Sampler};
+use manychain::{AcceptanceMean, Criterion, Init, Interval, Jitter, Metric, Move, Precision, Sampler};
 use std::path::PathBuf;
 
 /// Bayesian sampling with thousands of chains or live points at once, on any GPU or CPU.
@@ -13,7 +13,10 @@ pub enum Command {
     Nested(NestedArguments),
     /// Draw from the posterior with many chains
     #[command(allow_negative_numbers = true, after_help = "Example: manychain sample eight_schools --out runs/schools")]
-    Sample(SampleArguments),
+    Sample(Box<SampleArguments>),
+    /// Fit a normalising flow to a saved run; draw from it, or take its density
+    #[command(allow_negative_numbers = true, after_help = "Example: manychain flow runs/line --draw 1000 > draws.csv")]
+    Flow(FlowArguments),
     /// Load a model and its data, and try it at draws from its prior
     #[command(after_help = "Example: manychain check fit.model --data points.csv")]
     Check {
@@ -58,6 +61,9 @@ pub struct NestedArguments {
     /// Go on at least until ln X = -DEPTH, to reach a spike that the stopping rule cannot see
     #[arg(long)]
     pub depth: Option<f64>,
+    /// Also find ln Z by importance sampling: a far smaller error, and a check
+    #[arg(long)]
+    pub refine: bool,
     #[command(flatten)]
     pub common: Common,
     /// Save the run in this new or empty folder
@@ -70,10 +76,10 @@ pub struct SampleArguments {
     /// How chains move
     #[arg(long, value_enum, default_value_t, value_name = "NAME")]
     pub sampler: Sampler,
-    /// Chains, or Pathfinder's paths [default: by the sampler, the device and the model's cost]
+    /// Chains, walkers, ladders or Pathfinder's paths [default: by the sampler, the device and the model's cost]
     #[arg(long, value_name = "N")]
     pub chains: Option<usize>,
-    /// Discarded draws per chain [default: 250 for slices; 100 to 700 for gradients, fewer with more chains]
+    /// Discarded draws per chain [default: 250; 500 for tempering; 100 to 700 for gradients, fewer with more chains]
     #[arg(long, value_name = "N")]
     pub warmup: Option<usize>,
     /// Draws per chain. Without this and --warmup, a run goes on until it converges or its budget is spent
@@ -82,6 +88,9 @@ pub struct SampleArguments {
     /// Where chains start [default: prior, or paths if the prior is vague]
     #[arg(long, value_enum)]
     pub init: Option<Init>,
+    /// Also find ln Z, by importance sampling from a fit to the draws
+    #[arg(long)]
+    pub refine: bool,
     /// Save the run in this new or empty folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -94,9 +103,9 @@ pub struct SampleArguments {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Slice samplers")]
+#[command(next_help_heading = "Samplers without gradients")]
 pub struct SliceArguments {
-    /// Slice steps per draw [default: one per dimension]
+    /// Steps per draw [default: one per dimension; five for stretch and metropolis]
     #[arg(long, value_name = "S")]
     pub steps: Option<usize>,
     /// How a step finds its bracket [default: stepping-out]
@@ -114,6 +123,61 @@ pub struct SliceArguments {
     /// Take the scales from the parameters' covariance: a .npy file, or JSON with the key "covariance"
     #[arg(long, value_name = "FILE", conflicts_with = "precondition")]
     pub covariance: Option<PathBuf>,
+    /// block: parameters or elements that move together, such as m,c; may be repeated [default: one block per parameter]
+    #[arg(long, value_name = "NAMES", value_parser = names)]
+    pub block: Vec<Names>,
+    /// ensemble: differential, gaussian, kde or global; stretch: stretch or differential. Mix them as differential=0.8,global=0.2
+    #[arg(long, value_name = "MOVE[=SHARE]", value_delimiter = ',', value_parser = weighted_move)]
+    pub moves: Vec<(Move, f64)>,
+    /// tempering: fix the rungs of each ladder [default: as many as the warm-up finds are needed]
+    #[arg(long, value_name = "N")]
+    pub rungs: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct FlowArguments {
+    /// The folder that --out named. Its flow.json is loaded, or else trained and saved
+    pub run: PathBuf,
+    /// Print this many of the flow's draws as CSV, with their log densities
+    #[arg(long, value_name = "N")]
+    pub draw: Option<usize>,
+    /// Print the log density at each row of a table that has a column for each parameter element
+    #[arg(long, value_name = "FILE", conflicts_with = "draw")]
+    pub density: Option<PathBuf>,
+    /// Make the training and the draws repeatable [default: chosen at random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// CPU threads [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub training: TrainingArguments,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Training")]
+pub struct TrainingArguments {
+    /// Train again, and replace the saved flow
+    #[arg(long)]
+    pub retrain: bool,
+    /// Affine couplings [default: 4]
+    #[arg(long, value_name = "N")]
+    pub couplings: Option<usize>,
+    /// Units in each of a coupling's two hidden layers [default: 64]
+    #[arg(long, value_name = "N")]
+    pub hidden: Option<usize>,
+    /// Steps of Adam [default: 3000]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<usize>,
+    /// Draws in each step [default: 256]
+    #[arg(long, value_name = "N")]
+    pub batch: Option<usize>,
+    /// Adam's rate [default: 0.001]
+    #[arg(long)]
+    pub rate: Option<f64>,
 }
 
 #[derive(Args)]
@@ -122,7 +186,7 @@ pub struct GradientArguments {
     /// The form of the metric [default: low-rank]
     #[arg(long, value_enum)]
     pub metric: Option<Metric>,
-    /// Higher gives smaller steps and fewer divergences [default: 0.8 for nuts; 0.651 for hmc and chees]
+    /// Higher gives smaller steps and fewer divergences [default: 0.8 for nuts; 0.651 for hmc and chees; 0.234 for metropolis]
     #[arg(long, value_name = "RATE")]
     pub target_acceptance: Option<f64>,
     /// How the chains' acceptance rates are pooled [default: harmonic for hmc and chees]
@@ -210,6 +274,31 @@ fn device(text: &str) -> Result<DeviceChoice, String> {
     })
 }
 
+#[derive(Clone)]
+pub struct Names(pub Vec<String>);
+
+/// Commas part the names, but not inside an element's brackets.
+fn names(text: &str) -> Result<Names, String> {
+    let mut depth = 0;
+    let is_between = |c: char| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ',' && depth == 0
+    };
+    let names: Vec<String> = text.split(is_between).map(|name| name.trim().to_owned()).collect();
+    if names.contains(&String::new()) {
+        Err("write names with commas between them, such as m,c".into())
+    } else {
+        Ok(Names(names))
+    }
+}
+
+fn weighted_move(text: &str) -> Result<(Move, f64), String> {
+    let (name, share) = text.split_once('=').unwrap_or((text, "1"));
+    let kind = Move::from_str(name.trim(), true)
+        .map_err(|_| "the moves are differential, gaussian, kde, global and stretch")?;
+    Ok((kind, share.trim().parse().map_err(|_| "a share is a number, as in global=0.2")?))
+}
+
 fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     // Without brackets, "0,5" could be one number or two.
@@ -224,3 +313,13 @@ fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {
         values.map_err(|_| "the value must be a number such as 0.5, or a vector such as [1, 2]")?,
     ))
 }
+
+/// Applies each option that was given to a builder's method of the same name.
+macro_rules! apply {
+    ($builder:ident: $($arguments:ident . $option:ident),*) => {$(
+        if let Some(value) = $arguments.$option {
+            $builder = $builder.$option(value);
+        }
+    )*};
+}
+pub(crate) use apply;

@@ -1,6 +1,6 @@
 //! Carries out each command.
 
-use crate::arguments::{Command, Common, DeviceChoice, NestedArguments, SampleArguments, Scales};
+use crate::arguments::{Command, Common, DeviceChoice, NestedArguments, SampleArguments, Scales, apply};
 use crate::progress::Bar;
 use crate::report::{self, tell};
 use manychain::{
@@ -12,21 +12,13 @@ use std::time::Instant;
 /// What to print, and any failure that came after there was something to print.
 type Output = (String, Option<Error>);
 
-/// Applies each option that was given to a builder's method of the same name.
-macro_rules! apply {
-    ($builder:ident: $($arguments:ident . $option:ident),*) => {$(
-        if let Some(value) = $arguments.$option {
-            $builder = $builder.$option(value);
-        }
-    )*};
-}
-
 pub fn run(command: Command) -> Result<Output> {
     let started = Instant::now();
     let text = match command {
-        Command::Nested(arguments) => return with_threads(&arguments.common, || nested(&arguments, started)),
-        Command::Sample(arguments) => return with_threads(&arguments.common, || sample(&arguments, started)),
-        Command::Check { common } => with_threads(&common, || check(&common))?,
+        Command::Nested(arguments) => return with_threads(arguments.common.threads, || nested(&arguments, started)),
+        Command::Sample(arguments) => return with_threads(arguments.common.threads, || sample(&arguments, started)),
+        Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
+        Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json } => present(&RunFolder::read_summary(run)?, json),
         Command::Devices { json: true } => format!("{:#}\n", serde_json::json!({ "devices": Device::list() })),
         Command::Devices { json: false } => report::devices(&Device::list()),
@@ -44,9 +36,8 @@ pub fn run(command: Command) -> Result<Output> {
     Ok((text, None))
 }
 
-fn with_threads<T: Send>(common: &Common, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(common.threads.unwrap_or(0).into()).stack_size(16 << 20).build();
+fn with_threads<T: Send>(threads: Option<u16>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).stack_size(16 << 20).build();
     pool.map_err(|cause| Error::Input(format!("cannot start that many threads: {cause}")))?.install(work)
 }
 
@@ -84,7 +75,7 @@ fn nested(arguments: &NestedArguments, started: Instant) -> Result<Output> {
     let common = &arguments.common;
     let (model, device) = prepare(common)?;
     let folder = arguments.out.as_ref().map(|path| RunFolder::create(path, &model)).transpose()?;
-    let mut settings = Nested::new(&model);
+    let mut settings = Nested::new(&model).refine(arguments.refine);
     apply!(settings: arguments.live, arguments.delete, arguments.steps, arguments.stop, arguments.depth, common.seed);
 
     let before = started.elapsed().as_secs_f64();
@@ -101,7 +92,14 @@ fn sample(arguments: &SampleArguments, started: Instant) -> Result<Output> {
     let common = &arguments.common;
     let (model, device) = prepare(common)?;
     let SampleArguments { slices, gradients, .. } = arguments;
-    let mut settings = Mcmc::new(&model).sampler(arguments.sampler).empirical(gradients.empirical);
+    let mut settings =
+        Mcmc::new(&model).sampler(arguments.sampler).empirical(gradients.empirical).refine(arguments.refine);
+    if !slices.block.is_empty() {
+        settings = settings.blocks(slices.block.iter().map(|names| names.0.clone()).collect());
+    }
+    if !slices.moves.is_empty() {
+        settings = settings.moves(slices.moves.clone());
+    }
     settings = match (&slices.covariance, slices.precondition) {
         (Some(path), _) => settings.precondition(Precondition::from_file(path)?),
         (None, Some(Scales::None)) => settings.precondition(Precondition::None),
@@ -110,7 +108,7 @@ fn sample(arguments: &SampleArguments, started: Instant) -> Result<Output> {
         (None, None) => settings,
     };
     apply!(settings: arguments.chains, arguments.warmup, arguments.draws, arguments.init, common.seed);
-    apply!(settings: slices.steps, slices.interval, slices.width, slices.max_expansions);
+    apply!(settings: slices.steps, slices.interval, slices.width, slices.max_expansions, slices.rungs);
     apply!(settings: gradients.metric, gradients.target_acceptance, gradients.acceptance_mean, gradients.step_size);
     apply!(settings: gradients.max_depth, gradients.leapfrogs, gradients.jitter, gradients.criterion, gradients.adam_rate);
     let mut folder = arguments.out.as_ref().map(|path| RunFolder::create(path, &model)).transpose()?;

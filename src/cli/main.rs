@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod flow;
 mod progress;
 mod report;
 

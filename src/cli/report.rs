@@ -2,8 +2,9 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
-use manychain::summary::{Marginal, RhatKind};
-use manychain::{BUILT_IN_MODELS, DeviceInfo, DeviceKind, Model, PriorCheck, Summary};
+use manychain::analysis::Estimate;
+use manychain::summary::{Marginal, MoveDetails, RefinedEvidence, RhatKind};
+use manychain::{BUILT_IN_MODELS, DeviceInfo, DeviceKind, FlowFit, Model, PriorCheck, Summary};
 use std::fmt::Display;
 use std::io::Write;
 
@@ -101,36 +102,88 @@ pub fn summary(summary: &Summary) -> String {
         );
     }
     if let Some(run) = &summary.mcmc {
-        text += &format!("{} chains of {} draws after {} of warm-up; ", run.chains, run.draws, run.warmup);
-        text += &match &summary.gradient {
-            Some(tuned) => {
+        let unit = if summary.tempering.is_some() {
+            "ladders"
+        } else if summary.moves.is_some() {
+            "walkers"
+        } else {
+            "chains"
+        };
+        text += &format!("{} {unit} of {} draws after {} of warm-up; ", run.chains, run.draws, run.warmup);
+        text += &match (&summary.gradient, summary.acceptance) {
+            (Some(tuned), _) => {
                 let each = tuned.sampling_gradients as f64 / (run.chains * run.draws) as f64;
                 format!(
                     "{each:.1} gradients per draw, acceptance {:.2}, divergences {}\n",
                     tuned.acceptance, tuned.divergences
                 )
             }
-            None => {
+            (None, Some(acceptance)) => format!("acceptance {acceptance:.2}\n"),
+            (None, None) => {
                 let [expansions, shrinks] =
                     [slices.expansions, slices.shrinks].map(|count| count as f64 / slices.slice_steps as f64);
                 format!("{expansions:.2} expansions and {shrinks:.2} shrinks per slice step\n")
             }
         };
     }
+    for (name, MoveDetails { share, mu, .. }) in summary.moves.iter().flatten() {
+        let scale = mu.map_or(String::new(), |mu| format!(", with mu = {}", rounded(Some(mu), mu)));
+        text += &format!("{name} move in {:.0}% of turns{scale}\n", 100.0 * share);
+    }
+    if let Some(run) = &summary.tempering {
+        text += &format!(
+            "{} rungs, communication barrier {:.1}, {} round trips\n",
+            run.powers.len(),
+            run.barrier,
+            run.round_trips
+        );
+    }
     if let Some(run) = &summary.pathfinder {
         text +=
             &format!("{} weighted draws; paths {}, Pareto k {}\n", run.draws, run.paths, rounded(run.pareto_k, 0.1));
     }
     text += &format!("{} evaluations; {:.2} s\n\n", HumanCount(summary.evaluations), seconds.total);
-    if let (Some(evidence), Some(run)) = (summary.log_evidence, &summary.nested) {
-        text += &format!("ln Z = {evidence}    (information {:.2} nats)\n\n", run.information.max(0.0));
+    if let Some(evidence) = summary.log_evidence {
+        let information =
+            summary.nested.as_ref().map(|run| format!("information {:.2} nats", run.information.max(0.0)));
+        text += &format!("ln Z = {evidence}    ({})\n", information.unwrap_or("by stepping stones".into()));
+    }
+    if let Some(RefinedEvidence { mean, sd, pareto_k, .. }) = summary.refined_log_evidence {
+        text +=
+            &format!("ln Z = {}    (refined by importance sampling; Pareto k {pareto_k:.2})\n", Estimate { mean, sd });
+    }
+    if !text.ends_with("\n\n") {
+        text.push('\n');
     }
     text += &parameters(summary);
-    text + match (summary.trusted, summary.warnings.len()) {
+    text + verdict(summary.trusted, &summary.warnings)
+}
+
+fn verdict(is_trusted: bool, warnings: &[String]) -> &'static str {
+    match (is_trusted, warnings.len()) {
         (true, 0) => "\nTrusted: every check passed.\n",
         (true, _) => "\nTrusted, but read the warnings.\n",
         (false, _) => "\nNOT TRUSTED: the warnings say why, and what to change.\n",
     }
+}
+
+pub fn flow(fit: &FlowFit) -> String {
+    let FlowFit { seed, steps, best_step, training_draws, held_out_draws, seconds, .. } = fit;
+    let density = fit.held_out_log_density.map_or("-".into(), |density| density.to_string());
+    let [gain, error] = [fit.gain_over_gaussian, fit.log_ratio_sd].map(|value| rounded(value, 0.01));
+    let heading = ["", "held-out mean", "flow mean", "held-out sd", "flow sd"].map(String::from).to_vec();
+    let row = |(name, [own, flow]): (&String, &[[Option<f64>; 2]; 2])| {
+        let cells = [own[0], flow[0], own[1], flow[1]].map(|value| rounded(value, own[1].unwrap_or(0.0) / 10.0));
+        [name.clone()].into_iter().chain(cells).collect()
+    };
+    let more = fit.moments.len().checked_sub(MAX_ROWS + 1).map(|more| vec![format!("({} more in --json)", more + 1)]);
+    format!(
+        "a flow trained on {training_draws} draws, seed {seed}; the best of {steps} steps was {best_step}; {seconds:.2} s
+On {held_out_draws} held-out draws its mean log density is {density}, which is {gain} above a Gaussian's.
+Its log density differs from the posterior's by {error}, as an sd.\n\n{}{}",
+        table([heading].into_iter().chain(fit.moments.iter().take(MAX_ROWS).map(row)).chain(more), 1),
+        verdict(fit.trusted, &fit.warnings)
+    )
 }
 
 pub fn check(model: &Model, check: &PriorCheck) -> String {

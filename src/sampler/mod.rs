@@ -1,8 +1,10 @@
 //! The host half of each sampler: what spans chains, in f64, written once for both backends.
 
+mod ensemble;
 mod gradient;
 mod lines;
 mod mcmc;
+mod metropolis;
 mod nan;
 mod nested;
 mod pathfinder;
@@ -11,11 +13,14 @@ mod plain_random;
 mod precision;
 mod prior_check;
 mod record;
+mod refine;
 mod slices;
 mod spread;
+mod tempering;
 mod transition;
 mod weighted;
 
+pub use ensemble::Move;
 pub use gradient::{AcceptanceMean, Criterion, Jitter, Metric};
 pub use lines::Interval;
 pub use mcmc::{Block, ChainRun, Init, Mcmc, McmcState, Precondition, Sampler};

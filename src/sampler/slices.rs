@@ -1,19 +1,17 @@
-//! Coordinate and hit-and-run slice sampling, with scales learnt from all the chains together.
+//! Coordinate, hit-and-run, block and elliptical slice sampling, with scales learnt from all the chains together.
 
-use super::lines::{Directions, Interval, Lines, Moves, slice_counts};
-use super::spread::Spread;
-use super::transition::{Outcome, Seen, Transition, Window};
+use super::lines::{Directions, Interval, Lines, Moves, Settings, slice_counts};
+use super::spread::{DRAWS_PER_DIMENSION, Spread};
+use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::centred;
+use crate::backend::machine::Machine;
 use crate::backend::{Job, Tally};
-use crate::{Device, Model, Result, Summary, random};
+use crate::{Model, Result, Summary, random};
 use nalgebra::DMatrix;
+use std::sync::Arc;
 
-/// A window's covariance takes about this many draws, or this many for each dimension.
-const WINDOW_DRAWS: [usize; 2] = [8192, 64];
-/// Correlations are estimated from this many draws for each dimension, or more.
-const DRAWS_PER_DIMENSION: usize = 8;
 /// Left to choose, chains leave the axes if fixing the other coordinates narrows one by more than this.
-const NARROWING: f64 = 1.5;
+pub(super) const NARROWING: f64 = 1.5;
 
 /// Where the scales come from.
 #[derive(Clone)]
@@ -26,6 +24,15 @@ pub(super) enum Scales {
     OfDraws(Vec<f64>),
 }
 
+/// Which coordinates move together.
+#[derive(Clone)]
+pub(super) enum Grouping {
+    Any,
+    Blocks(Vec<Vec<usize>>),
+    /// Those with standard normal priors, around ellipses.
+    Gaussians(Vec<bool>),
+}
+
 #[derive(Clone)]
 pub(super) struct SliceSettings {
     /// None leaves the choice to the warm-up.
@@ -35,28 +42,33 @@ pub(super) struct SliceSettings {
     pub width: f64,
     pub max_expansions: u32,
     pub scales: Scales,
+    pub grouping: Grouping,
 }
 
-pub(super) struct Slices<'a> {
-    model: &'a Model,
+impl SliceSettings {
+    pub fn moves(&self, directions: Directions) -> Moves {
+        let Self { steps, interval, width, max_expansions, .. } = *self;
+        Moves { directions, width, interval, max_expansions, steps }
+    }
+}
+
+pub(super) struct Slices<M> {
+    model: Arc<Model>,
     settings: SliceSettings,
     seed: u64,
-    lines: Lines,
-    spread: Spread,
+    lines: Lines<M>,
+    pub spread: Spread,
     directions: Directions,
     window: Window,
     warmup: usize,
 }
 
-impl<'a> Slices<'a> {
-    pub fn new(model: &'a Model, settings: SliceSettings, device: &Device, starts: &[f64], seed: u64) -> Result<Self> {
+impl<M: Machine<Settings = Settings>> Slices<M> {
+    pub fn new(setup: Setup, settings: SliceSettings) -> Result<Self> {
+        let (Setup { model, starts, seed, .. }, lines) = (setup, setup.lines::<M>()?);
         let dimension = model.dimension;
-        let mut lines = Lines::new(device, model, starts.len() / dimension, seed)?;
-        lines.chains.set_points(starts)?;
         let spread = match &settings.scales {
-            Scales::Learnt => {
-                Spread::of_points(model.draw_prior(64, seed, u64::MAX)?.chunks(dimension), &lines.periods, usize::MAX)
-            }
+            Scales::Learnt => Some(setup.prior_spread()?),
             Scales::OfDraws(draws) => Spread::of_points(draws.chunks(dimension), &lines.periods, 2 * dimension),
             Scales::Unit | Scales::Given(_) => None,
         };
@@ -65,7 +77,7 @@ impl<'a> Slices<'a> {
             window.sample = starts.to_vec();
         }
         Ok(Self {
-            model,
+            model: model.clone(),
             settings,
             seed,
             lines,
@@ -100,25 +112,23 @@ impl<'a> Slices<'a> {
     /// Closes the window at `now`, tunes the machine, and opens the next.
     fn retune(&mut self, now: usize) -> Result<()> {
         self.learn();
-        let SliceSettings { directions, steps, interval, width, max_expansions, ref scales } = self.settings;
-        self.directions = directions
-            .unwrap_or_else(|| if self.spread.narrowing() > NARROWING { Directions::Random } else { Directions::Axes });
-        let mut moves = Moves { directions: self.directions, width, interval, max_expansions, steps };
-        if matches!(scales, Scales::Learnt) && 4 * now < self.warmup {
-            // The first scales may be out by many powers of ten.
-            moves = Moves { interval: Interval::Doubling, max_expansions: 20, ..moves };
+        let chosen = || if self.spread.narrowing() > NARROWING { Directions::Random } else { Directions::Axes };
+        self.directions = self.settings.directions.unwrap_or_else(chosen);
+        let is_early = matches!(self.settings.scales, Scales::Learnt) && 4 * now < self.warmup;
+        let mut spread = self.spread.clone();
+        match &self.settings.grouping {
+            Grouping::Any => {}
+            Grouping::Blocks(blocks) => spread = spread.in_blocks(blocks),
+            Grouping::Gaussians(marks) => spread.sd.iter_mut().zip(marks).for_each(|(sd, &is)| *sd *= f64::from(!is)),
         }
-        self.lines.set_moves(
-            moves,
-            std::slice::from_ref(&self.spread),
-            &mut random::stream(self.seed, [random::DIRECTIONS, now as u64]),
-        );
-        self.window = Window::new(now, 2, self.warmup, WINDOW_DRAWS[0].max(WINDOW_DRAWS[1] * self.model.dimension));
+        let moves = self.settings.moves(self.directions).searching_if(is_early);
+        self.lines.set_moves(moves, &[spread], &mut random::stream(self.seed, [random::DIRECTIONS, now as u64]));
+        self.window = Window::for_covariance(now, 2, self.warmup, self.model.dimension);
         self.lines.target_posterior()
     }
 }
 
-impl Transition for Slices<'_> {
+impl<M: Machine<Settings = Settings>> Transition for Slices<M> {
     fn stats(&self) -> &'static [&'static str] {
         &[]
     }
@@ -145,7 +155,13 @@ impl Transition for Slices<'_> {
     }
 
     fn describe(&self, outcome: Outcome, summary: &mut Summary) {
-        summary.sampler = if self.directions == Directions::Axes { "coordinate" } else { "hit-and-run" }.into();
+        let name = match self.settings.grouping {
+            Grouping::Any if self.directions == Directions::Axes => "coordinate",
+            Grouping::Any => "hit-and-run",
+            Grouping::Blocks(_) => "block",
+            Grouping::Gaussians(_) => "elliptical",
+        };
+        summary.sampler = name.into();
         slice_counts(outcome.tally, outcome.draws * self.settings.steps as u64, summary);
         if !summary.trusted && 4 * summary.slices.expansion_caps > summary.slices.slice_steps {
             summary

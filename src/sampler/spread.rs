@@ -8,12 +8,16 @@ use rand::seq::SliceRandom;
 
 /// Above this dimension only the variances are estimated.
 pub(super) const MAX_DENSE: usize = 1024;
+/// A warm-up estimates correlations from this many draws for each dimension, or more.
+pub(super) const DRAWS_PER_DIMENSION: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Spread {
     pub sd: DVector<f64>,
     /// None if the coordinates are taken as uncorrelated.
     correlation: Option<Correlation>,
+    /// Groups of coordinates that random bases keep apart. Empty for one of them all.
+    blocks: Vec<Vec<usize>>,
 }
 
 #[derive(Clone)]
@@ -32,13 +36,13 @@ impl Correlation {
 
 impl Spread {
     pub fn unit(dimension: usize) -> Self {
-        Self { sd: DVector::repeat(dimension, 1.0), correlation: None }
+        Self { sd: DVector::repeat(dimension, 1.0), correlation: None, blocks: vec![] }
     }
 
     pub fn of_covariance(covariance: DMatrix<f64>) -> Self {
         let sd = covariance.diagonal().map(f64::sqrt);
         let correlation = Correlation::new(covariance.map_with_location(|i, j, entry| entry / sd[i] / sd[j]));
-        Self { sd, correlation }
+        Self { sd, correlation, blocks: vec![] }
     }
 
     /// None if some coordinate does not vary. Correlations need `dense_from` points or more.
@@ -53,9 +57,19 @@ impl Spread {
             Self::of_covariance(&deviations * deviations.transpose() / (count - 1) as f64)
         } else {
             let sd = (deviations.map(|x| x * x).column_sum() / (count - 1) as f64).map(f64::sqrt);
-            Self { sd, correlation: None }
+            Self { sd, correlation: None, blocks: vec![] }
         };
         spread.sd.iter().all(|sd| sd.is_normal()).then_some(spread)
+    }
+
+    /// Drops the correlations between blocks, which together hold every coordinate once.
+    pub fn in_blocks(&self, blocks: &[Vec<usize>]) -> Self {
+        let mut owners = vec![0; self.sd.len()];
+        blocks.iter().enumerate().for_each(|(block, own)| own.iter().for_each(|&axis| owners[axis] = block));
+        let correlation = self.correlation.as_ref().and_then(|Correlation { matrix, .. }| {
+            Correlation::new(matrix.map_with_location(|i, j, entry| if owners[i] == owners[j] { entry } else { 0.0 }))
+        });
+        Self { sd: self.sd.clone(), correlation, blocks: blocks.to_vec() }
     }
 
     /// The largest factor by which fixing the other coordinates narrows one.
@@ -81,6 +95,10 @@ impl Spread {
         let Some(mut root) = root else { return DMatrix::from_diagonal(&self.sd) };
         root.column_iter_mut().for_each(|mut column| column.component_mul_assign(&self.sd));
         root
+    }
+
+    pub fn cholesky_factor(&self) -> DMatrix<f64> {
+        self.scaled(self.correlation.as_ref().map(|correlation| correlation.lower.clone()))
     }
 
     /// The root that is nearest the axes: a Cholesky factor, of the coordinates in a random order.
@@ -112,18 +130,22 @@ impl Spread {
 
     /// A root in a random orientation, from layers of plane rotations between random pairs of columns.
     pub fn random_basis(&self, rng: &mut Rng) -> DMatrix<f64> {
-        let mut basis = self.scaled(self.correlation.as_ref().map(|correlation| correlation.lower.clone()));
-        let mut order: Vec<usize> = (0..basis.ncols()).collect();
-        for _ in 0..2 * order.len().next_power_of_two().ilog2() {
-            order.shuffle(rng);
-            for &[first, second] in order.as_chunks::<2>().0 {
-                let [cosine, sine]: [f64; 2] = rng.sample(rand_distr::UnitCircle);
-                let (mut first, mut second) = basis.columns_range_pair_mut(first, second);
-                for (a, b) in first.as_mut_slice().iter_mut().zip(second.as_mut_slice()) {
-                    (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
-                }
+        let mut basis = self.cholesky_factor();
+        let blocks = if self.blocks.is_empty() { vec![(0..basis.ncols()).collect()] } else { self.blocks.clone() };
+        blocks.into_iter().for_each(|columns| rotate(&mut basis, columns, rng));
+        basis
+    }
+}
+
+fn rotate(basis: &mut DMatrix<f64>, mut columns: Vec<usize>, rng: &mut Rng) {
+    for _ in 0..2 * columns.len().next_power_of_two().ilog2() {
+        columns.shuffle(rng);
+        for &[first, second] in columns.as_chunks::<2>().0 {
+            let [cosine, sine]: [f64; 2] = rng.sample(rand_distr::UnitCircle);
+            let (mut first, mut second) = basis.columns_range_pair_mut(first, second);
+            for (a, b) in first.as_mut_slice().iter_mut().zip(second.as_mut_slice()) {
+                (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
             }
         }
-        basis
     }
 }

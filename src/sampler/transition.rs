@@ -1,7 +1,46 @@
 //! What a run of chains asks of the sampler that moves them.
 
+use super::lines::{Lines, Settings};
+use super::spread::Spread;
+use crate::analysis::Estimate;
+use crate::backend::machine::Machine;
 use crate::backend::{Job, Tally};
-use crate::{Result, Summary};
+use crate::{Device, Model, Result, Summary};
+use std::sync::Arc;
+
+/// A window's covariance takes about this many draws, or this many for each dimension.
+const COVARIANCE_DRAWS: [usize; 2] = [8192, 64];
+
+/// What a sampler starts from.
+#[derive(Clone, Copy)]
+pub(super) struct Setup<'a> {
+    /// The model as it was given, and in the coordinates that the sampler moves in.
+    pub given: &'a Model,
+    pub model: &'a Arc<Model>,
+    pub device: &'a Device,
+    /// A row of coordinates for each chain.
+    pub starts: &'a [f64],
+    pub seed: u64,
+}
+
+impl Setup<'_> {
+    pub fn chains(&self) -> usize {
+        self.starts.len() / self.model.dimension
+    }
+
+    pub fn lines<M: Machine<Settings = Settings>>(&self) -> Result<Lines<M>> {
+        let mut lines = Lines::new(self.device, self.model, self.chains(), self.seed)?;
+        lines.chains.set_points(self.starts)?;
+        Ok(lines)
+    }
+
+    /// Rough scales, from a few prior draws.
+    pub fn prior_spread(&self) -> Result<Spread> {
+        let draws = self.given.to_form_of(self.model, &self.given.draw_prior(64, self.seed, u64::MAX)?);
+        let spread = Spread::of_points(draws.chunks(self.model.dimension), &self.model.periods(), usize::MAX);
+        Ok(spread.unwrap_or(Spread::unit(self.model.dimension)))
+    }
+}
 
 /// The records of one job.
 #[derive(Clone, Copy)]
@@ -49,6 +88,11 @@ pub(super) trait Transition: Send {
     /// Learns from a job of the warm-up. Gives the evaluations that this took.
     fn adapt(&mut self, seen: Seen) -> Result<u64>;
 
+    /// ln Z from the draws since the warm-up, if the sampler gives it.
+    fn log_evidence(&self) -> Option<Estimate> {
+        None
+    }
+
     /// Writes the sampler's name, its figures and its own failed checks.
     fn describe(&self, outcome: Outcome, summary: &mut Summary);
 }
@@ -68,6 +112,10 @@ impl Window {
     pub fn new(start: usize, shortest: usize, last: usize, wanted: usize) -> Self {
         let end = start + (start / 2).max(shortest);
         Self { start, end: if end + end / 4 > last { last.max(start) } else { end }, wanted, sample: vec![] }
+    }
+
+    pub fn for_covariance(start: usize, shortest: usize, last: usize, dimension: usize) -> Self {
+        Self::new(start, shortest, last, COVARIANCE_DRAWS[0].max(COVARIANCE_DRAWS[1] * dimension))
     }
 
     pub fn observe(&mut self, seen: Seen, dimension: usize) {

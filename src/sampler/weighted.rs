@@ -1,28 +1,14 @@
 //! Summaries of weighted draws.
 
+use crate::Model;
 use crate::analysis::moments::{circular, quantile, wrap};
+use crate::analysis::resample;
 use crate::summary::{Marginal, finite};
-use crate::{Model, random};
 use indexmap::IndexMap;
-use rand::RngExt;
 use rayon::prelude::*;
 
 /// Equally weighted draws for the quantiles.
 const QUANTILE_DRAWS: usize = 1 << 15;
-
-/// Systematic resampling: the points, in order, at evenly spaced places in the cumulative weight.
-pub(super) fn resample(weights: &[f64], count: usize, seed: u64) -> Vec<usize> {
-    let offset: f64 = random::stream(seed, [random::RESAMPLING]).random();
-    let (mut point, mut reached) = (0, weights[0]);
-    let next = |draw: usize| {
-        while reached <= (draw as f64 + offset) / count as f64 && point + 1 < weights.len() {
-            point += 1;
-            reached += weights[point];
-        }
-        point
-    };
-    (0..count).map(next).collect()
-}
 
 /// How a nested run made its points, which adds to their errors.
 #[derive(Clone, Copy)]

@@ -5,19 +5,23 @@ mod stream;
 mod text;
 
 use crate::error::ensure;
-use crate::summary::FORMAT_VERSION;
-use crate::{Block, ChainRun, Error, Model, NestedRun, Result, Summary};
+use crate::summary::read_versioned;
+use crate::{Block, ChainRun, Error, Flow, Model, NestedRun, Result, Summary};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 const MODEL_FILE: &str = "run.model";
+const INPUTS_FILE: &str = "inputs.cbor";
+const DRAWS_FILE: &str = "run.txt";
+const FLOW_FILE: &str = "flow.json";
 const SUMMARY_FILE: &str = "summary.json";
 
 /// A folder that one run writes to. If it is dropped with nothing saved, it is left as it was found.
 pub struct RunFolder {
     path: PathBuf,
+    model: Model,
     was_created: bool,
     has_results: bool,
     draws: Option<stream::DrawFile>,
@@ -40,7 +44,7 @@ impl RunFolder {
         );
         // Of two runs that start together, only one can create this file.
         let mut claim = File::create_new(path.join(MODEL_FILE)).map_err(refuse)?;
-        let folder = Self { path, was_created, has_results: false, draws: None };
+        let folder = Self { path, model: model.clone(), was_created, has_results: false, draws: None };
         claim.write_all(model.source().as_bytes()).map_err(|source| folder.failure(MODEL_FILE, source))?;
         Ok(folder)
     }
@@ -57,9 +61,9 @@ impl RunFolder {
     /// `before` is the time spent ahead of the run, which the summary counts as set-up.
     pub fn save_nested(mut self, run: &NestedRun, before: f64) -> Result<Summary> {
         let started = Instant::now();
-        self.save_names(&run.variables, "nested")?;
+        self.save_model(&run.variables, "nested")?;
         self.write("run_dead-birth.txt", |out| text::dead_birth(out, run))?;
-        self.write("run.txt", |out| text::getdist_nested(out, run))?;
+        self.write(DRAWS_FILE, |out| text::getdist_nested(out, run))?;
         self.write("run.csv", |out| text::anesthetic_csv(out, run))?;
         self.save_summary(run.summary.clone(), before, started)
     }
@@ -67,8 +71,8 @@ impl RunFolder {
     /// Writes chains for ArviZ and GetDist, and then their summary, as [`Self::save_nested`] does.
     pub fn save_chains(mut self, run: &ChainRun, before: f64) -> Result<Summary> {
         let started = Instant::now();
-        self.save_names(&run.variables, "mcmc")?;
-        self.write("run.txt", |out| text::getdist_chains(out, run))?;
+        self.save_model(&run.variables, "mcmc")?;
+        self.write(DRAWS_FILE, |out| text::getdist_chains(out, run))?;
         self.write("run.nc", |out| netcdf::write(out, run))?;
         self.save_summary(run.summary.clone(), before, started)
     }
@@ -80,18 +84,38 @@ impl RunFolder {
         let unfinished =
             if folder.join(MODEL_FILE).exists() { "its run has not finished" } else { "it is not a run folder" };
         ensure!(file.exists(), "{} has no {SUMMARY_FILE}: {unfinished}", folder.display());
-        let bytes = fs::read(&file).map_err(|cause| Error::unreadable(&file, cause))?;
-        let damaged = |cause| Error::unreadable(&file, format!("it is not a summary that manychain wrote ({cause})"));
-        let version = serde_json::from_slice::<serde_json::Value>(&bytes).map_err(damaged)?["format_version"].as_u64();
-        ensure!(
-            version.is_none_or(|version| version <= FORMAT_VERSION.into()),
-            "{} is in a newer format than this manychain reads; upgrade it",
-            file.display()
-        );
-        serde_json::from_slice(&bytes).map_err(damaged)
+        read_versioned(&file, "summary")
     }
 
-    fn save_names(&mut self, variables: &[crate::Variable], sampler: &str) -> Result<()> {
+    /// Reads the model of a finished run, with its data and its overrides.
+    pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
+        Self::read_summary(&path)?;
+        Model::read_stored(&path.as_ref().join(INPUTS_FILE))
+    }
+
+    /// Reads the columns of a finished run's draws, and a nested run's weights. Long chains are thinned.
+    pub fn read_draws(path: impl AsRef<Path>) -> Result<(Vec<Vec<f64>>, Option<Vec<f64>>)> {
+        let summary = Self::read_summary(&path)?;
+        let (columns, weights) = text::read_getdist(&path.as_ref().join(DRAWS_FILE), summary.parameters.len())?;
+        Ok((columns, summary.nested.map(|_| weights)))
+    }
+
+    /// Reads a run's flow, if one was saved.
+    pub fn read_flow(path: impl AsRef<Path>) -> Result<Option<Flow>> {
+        let file = path.as_ref().join(FLOW_FILE);
+        file.exists().then(|| Flow::load(file, &Self::read_model(path)?)).transpose()
+    }
+
+    /// Saves a flow in a finished run's folder, in place of any earlier one.
+    pub fn save_flow(path: impl Into<PathBuf>, flow: &Flow) -> Result<()> {
+        let mut folder =
+            Self { path: path.into(), was_created: false, has_results: true, draws: None, model: flow.model().clone() };
+        folder.write(FLOW_FILE, |out| writeln!(out, "{}", flow.to_json()))
+    }
+
+    fn save_model(&mut self, variables: &[crate::Variable], sampler: &str) -> Result<()> {
+        let model = self.model.clone();
+        self.write(INPUTS_FILE, |out| model.write_stored(out))?;
         self.write("run.paramnames", |out| text::paramnames(out, variables))?;
         self.write("run.ranges", |out| text::ranges(out, variables))?;
         self.write("run.properties.ini", |out| writeln!(out, "sampler = {sampler}\nburn_removed = T"))

@@ -12,5 +12,5 @@ mod lowering;
 mod nested;
 mod precision;
 mod samplers;
-mod surrogate;
 mod support;
+mod surrogate;

@@ -136,9 +136,13 @@ fn record_stats(row: u32) {{\n{stats}}}\nfn set_gradient(k: u32, slope: f32) {{ 
 mod tests {
     use super::*;
 
-    crate::backend::machine::generated!(lines);
-    crate::backend::machine::generated!(nuts);
-    crate::backend::machine::generated!(trajectory);
+    use crate::backend::machine::generated;
+
+    generated!(lines);
+    generated!(ellipse);
+    generated!(metropolis);
+    generated!(nuts);
+    generated!(trajectory);
 
     fn regression(rows: usize) -> Model {
         let x: Vec<f64> = (0..rows).map(|row| row as f64).collect();
@@ -164,6 +168,8 @@ loglike += sum(x[k] * max(w) for k in 0..len(x))";
             for team in [1, 64] {
                 let shaders = [
                     Shader::new::<lines::Generated>(model, 64, Some(team), false),
+                    Shader::new::<ellipse::Generated>(model, 64, Some(team), false),
+                    Shader::new::<metropolis::Generated>(model, 64, Some(team), false),
                     Shader::new::<nuts::Generated>(free, 64, Some(team), false),
                     Shader::new::<trajectory::Generated>(free, 64, Some(team), false),
                 ];

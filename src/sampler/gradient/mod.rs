@@ -12,13 +12,13 @@ pub use step_size::AcceptanceMean;
 pub use trajectory::{Criterion, Jitter};
 pub(super) use trajectory::{Length, Trajectories, TrajectorySettings};
 
-use super::transition::{Outcome, Seen, Transition, Window};
+use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::mean;
 use crate::backend::machine::Machine;
 use crate::backend::{self, Chains, Job, Tally};
 use crate::model::Slopes;
 use crate::summary::GradientDetails;
-use crate::{Device, Model, Result, Summary, random};
+use crate::{Result, Summary, random};
 use metric::Whitening;
 use step_size::StepSize;
 
@@ -127,16 +127,10 @@ pub(super) struct Gradient<D: Dynamics> {
 }
 
 impl<D: Dynamics> Gradient<D> {
-    /// `model` is unconstrained.
-    pub fn new(
-        model: &Model,
-        dynamics: D,
-        settings: GradientSettings,
-        device: &Device,
-        starts: &[f64],
-        seed: u64,
-    ) -> Result<Self> {
-        let (dimension, slopes, count) = (model.dimension, model.slopes(), starts.len() / model.dimension);
+    /// The model is unconstrained.
+    pub fn new(setup: Setup, dynamics: D, settings: GradientSettings) -> Result<Self> {
+        let Setup { model, device, starts, seed, .. } = setup;
+        let (dimension, slopes, count) = (model.dimension, model.slopes(), setup.chains());
         let mut chains = backend::prepare(device, model, count)?;
         chains.set_points(starts)?;
         let some: Vec<f64> = starts.chunks(dimension).step_by(count.div_ceil(64)).flatten().copied().collect();

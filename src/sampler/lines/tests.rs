@@ -69,7 +69,7 @@ fn the_machine_matches_plain_loops_draw_for_draw() {
     let log_density = |x: f64| -x * x / 18.0 + 3.0 * (4.0 * x).sin();
     for (interval, max_expansions) in [(Interval::Doubling, 10), (Interval::Doubling, 2), (Interval::SteppingOut, 4)] {
         let moves = Moves { directions: Directions::Axes, width: 0.7, interval, max_expansions, steps: 1 };
-        let mut lines = Lines::new(&Device::cpu(), &model, 21, SEED).unwrap();
+        let mut lines: Lines = Lines::new(&Device::cpu(), &model, 21, SEED).unwrap();
         lines.set_moves(moves, &[Spread::unit(1)], &mut crate::random::stream(0, []));
         lines.target_posterior().unwrap();
         lines.chains.set_points(&[0.5; 21]).unwrap();

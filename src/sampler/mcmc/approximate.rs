@@ -3,20 +3,19 @@
 use super::kept::Kept;
 use super::plan::Plan;
 use super::{ChainRun, starts};
+use crate::analysis::{MAX_PARETO_K, resample};
 use crate::sampler::pathfinder::Paths;
 use crate::sampler::record::Record;
-use crate::sampler::weighted::{Weighted, resample};
+use crate::sampler::refine;
+use crate::sampler::weighted::Weighted;
 use crate::summary::{PathfinderDetails, finite};
 use crate::{Device, Result, random};
 use rand::seq::SliceRandom;
 
-/// Above this, importance weights have too heavy a tail to trust (Vehtari and others).
-const MAX_PARETO_K: f64 = 0.7;
-
 /// The run has one chain, of draws resampled by weight.
 pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
-    let (model, seed) = (plan.model, record.seed);
-    record.device = Device::cpu();
+    let (model, seed) = (&*plan.model, record.seed);
+    let device = std::mem::replace(&mut record.device, Device::cpu());
     let starts = starts::from_prior(plan.given, model, plan.chains, seed)?;
     let paths = Paths::new(model, &starts, plan.draws, seed);
     let (points, smoothed) = paths.pooled()?;
@@ -43,6 +42,9 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
         summary.warnings.push("Pareto k is above 0.5, so the tails may be too light and `mcse` too small".into());
     }
 
+    if plan.refines {
+        refine::add_to(&mut summary, plan.given, &columns, Some(weights), &device)?;
+    }
     let mut chosen = resample(weights, weights.len(), seed);
     chosen.shuffle(&mut random::stream(seed, [random::RESAMPLING, 1]));
     let mut kept = Kept::new(1, chosen.len(), width);

@@ -38,20 +38,43 @@ fn arrives_late(column: &[f64], length: usize) -> bool {
     length >= ARRIVAL_LENGTH && column.chunks(length).any(|chain| chain[..2].iter().all(is_stray))
 }
 
+/// An ensemble's walkers may drift together, which only the series of their mean shows.
+fn allow_for_coupling(alone: Convergence, together: &Diagnoser, column: &[f64], length: usize) -> Convergence {
+    let mut means = vec![0.0; length];
+    let share = length as f64 / column.len() as f64;
+    column
+        .chunks(length)
+        .for_each(|walker| means.iter_mut().zip(walker).for_each(|(mean, x)| *mean += share * (x - alone.mean)));
+    let mcse = alone.mcse.max(together.diagnose(&means).mcse);
+    let loss = (alone.mcse / mcse).powi(2).min(1.0);
+    Convergence {
+        mcse,
+        ess_bulk: alone.ess_bulk * loss,
+        ess_tail: alone.ess_tail * loss,
+        ess_mean: alone.ess_mean * loss,
+        ..alone
+    }
+}
+
 impl Diagnosis {
-    pub fn new(model: &Model, superchains: Option<usize>, kept: &Kept) -> Self {
+    pub fn new(model: &Model, superchains: Option<usize>, are_coupled: bool, kept: &Kept) -> Self {
         let diagnoser = Diagnoser::new(kept.chains, kept.length, superchains);
+        let together = are_coupled.then(|| Diagnoser::new(1, kept.length, None));
+        let diagnose = |column: &[f64]| {
+            let alone = diagnoser.diagnose(column);
+            together.iter().fold(alone, |alone, together| allow_for_coupling(alone, together, column, kept.length))
+        };
         let one = |(column, period): (&Vec<f64>, Option<[f64; 2]>)| match period {
-            None => diagnoser.diagnose(column),
+            None => diagnose(column),
             Some(period) => {
                 let (mean, sd) = circular(column.iter().map(|&value| (value, 1.0)), period);
                 let unwrapped: Vec<f64> = column.iter().map(|&value| wrap(value, mean, period[1])).collect();
-                Convergence { mean, sd, ..diagnoser.diagnose(&unwrapped) }
+                Convergence { mean, sd, ..diagnose(&unwrapped) }
             }
         };
-        let (mut columns, periods, together) =
+        let (mut columns, periods, at_once) =
             (Vec::new(), model.column_periods(), DIAGNOSED_VALUES.div_ceil(kept.chains * kept.length));
-        for (draws, periods) in kept.columns.chunks(together).zip(periods.chunks(together)) {
+        for (draws, periods) in kept.columns.chunks(at_once).zip(periods.chunks(at_once)) {
             columns.par_extend(draws.par_iter().zip(periods.par_iter().copied()).map(one));
         }
         let late =

@@ -3,6 +3,8 @@
 mod approximate;
 mod diagnosis;
 mod kept;
+mod method;
+mod options;
 mod plan;
 mod run;
 mod starts;
@@ -11,6 +13,7 @@ mod state;
 pub use run::ChainRun;
 pub use state::{Block, McmcState};
 
+use super::ensemble::Move;
 use super::gradient::{AcceptanceMean, Criterion, Jitter, Metric};
 use super::lines::Interval;
 use crate::{Device, Model, Result};
@@ -27,6 +30,18 @@ pub enum Sampler {
     Coordinate,
     /// Slices along random directions. With preconditioning, correlations do not slow it.
     HitAndRun,
+    /// Hit-and-run within one block of parameters after another, each with its own covariance.
+    Block,
+    /// Slices along directions from the other walkers, as in zeus.
+    Ensemble,
+    /// The stretch move or differential evolution, as in emcee.
+    Stretch,
+    /// Slices around ellipses, for parameters with Gaussian priors and a weak likelihood.
+    Elliptical,
+    /// A random walk, with a proposal learnt in the warm-up.
+    Metropolis,
+    /// Ladders of tempered chains, which weigh separate modes and give the evidence.
+    Tempering,
     /// Hamiltonian Monte Carlo with a fixed, jittered length.
     Hmc,
     /// The no-U-turn sampler, which finds each trajectory's length.
@@ -37,6 +52,12 @@ pub enum Sampler {
     Laps,
     /// No chains: Gaussians from optimisation, corrected by importance sampling.
     Pathfinder,
+}
+
+impl std::fmt::Display for Sampler {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.pad(&format!("{self:?}").replace("AndRun", "-and-run").to_lowercase())
+    }
 }
 
 /// Where a slice sampler's scales come from.
@@ -103,7 +124,7 @@ macro_rules! settings {
 settings! {
     /// How chains move.
     sampler: Sampler,
-    /// Chains, or Pathfinder's paths. The default depends on the sampler, the device and the model's cost.
+    /// Chains, walkers, ladders or Pathfinder's paths. The default depends on the sampler, the device and the model's cost.
     chains: usize,
     /// Draws that each chain makes, and discards, while it finds the posterior and is tuned.
     warmup: usize,
@@ -114,8 +135,10 @@ settings! {
     init: Init,
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
     seed: u64,
+    /// Also finds the evidence, by importance sampling from a fit to the draws.
+    refine: bool,
 
-    /// Slice steps in each draw: by default one for each dimension.
+    /// Steps in each draw: by default one slice step or five Metropolis steps for each dimension.
     steps: usize,
     /// How a slice step finds its bracket.
     interval: Interval,
@@ -125,11 +148,17 @@ settings! {
     max_expansions: u32,
     /// Where a slice sampler's scales come from.
     precondition: Precondition,
+    /// The blocks of [`Sampler::Block`], by the names of parameters or elements. Any other parameter is a block of its own.
+    blocks: Vec<Vec<String>>,
+    /// An ensemble's moves, each with its share: by default differential slices, or the stretch move.
+    moves: Vec<(Move, f64)>,
+    /// Fixes the rungs of each ladder. Otherwise the warm-up finds how many are needed.
+    rungs: usize,
 
     /// The form of a gradient sampler's metric.
     metric: Metric,
     /// The acceptance rate that the step size is tuned to: by default 0.8 for NUTS, 0.651 for HMC and
-    /// ChEES, and 0.7 or 0.9 for LAPS. A higher one gives smaller steps and fewer divergences.
+    /// ChEES, 0.7 or 0.9 for LAPS, and 0.234 for Metropolis. A higher one gives smaller steps.
     target_acceptance: f64,
     /// How the chains' acceptance rates are pooled: by default harmonic for HMC and ChEES.
     acceptance_mean: AcceptanceMean,

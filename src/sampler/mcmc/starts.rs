@@ -119,14 +119,14 @@ fn is_far(model: &Model, limit: f64, seed: u64) -> Result<bool> {
 }
 
 fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
-    if plan.model.is_form_of(free) { points } else { plan.given.to_form_of(plan.model, &free.to_given(&points)) }
+    if plan.model.is_form_of(free) { points } else { plan.given.to_form_of(&plan.model, &free.to_given(&points)) }
 }
 
 /// A row of coordinates for each chain. The chains of a superchain share one. `pathfinder` may hold draws to use.
 pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut Record) -> Result<Vec<f64>> {
     let wanted = plan.superchains.unwrap_or(plan.chains);
     let (far, seed) = (FAR[usize::from(plan.model.gradient.is_some())], record.seed);
-    let prior_draws = || from_prior(plan.given, plan.model, wanted, seed);
+    let prior_draws = || from_prior(plan.given, &plan.model, wanted, seed);
     let points = match (plan.init, pathfinder) {
         (Some(Init::Paths), _) => from_own_paths(plan, wanted, record)?,
         (Some(Init::Pathfinder) | None, Some(points)) => points.to_vec(),

@@ -2,16 +2,15 @@
 
 use super::diagnosis::Diagnosis;
 use super::kept::Kept;
-use super::plan::{Method, Plan};
-use super::{ChainRun, approximate, starts};
+use super::method::Method;
+use super::plan::Plan;
+use super::{ChainRun, approximate};
 use crate::backend::{Job, Route, Tally};
 use crate::graph::Program;
-use crate::sampler::gradient::{Gradient, Nuts, Trajectories};
 use crate::sampler::precision::{Claims, Guard};
 use crate::sampler::record::Record;
-use crate::sampler::slices::{Scales, Slices};
 use crate::sampler::transition::{Outcome, Seen, Transition};
-use crate::sampler::{Progress, in_pool};
+use crate::sampler::{Progress, in_pool, refine};
 use crate::summary::McmcDetails;
 use crate::{Device, Result, Summary};
 use std::collections::VecDeque;
@@ -58,7 +57,7 @@ enum Phase<'a> {
 /// The part of a run that starts again if the precision changes.
 struct Walk<'a> {
     plan: Plan<'a>,
-    transition: Box<dyn Transition + 'a>,
+    transition: Box<dyn Transition>,
     guard: Option<Guard>,
     reporter: Program<f64>,
     routes: Vec<Route>,
@@ -93,35 +92,9 @@ impl<'a> McmcState<'a> {
     }
 
     fn start(plan: &Plan<'a>, record: &mut Record) -> Result<Phase<'a>> {
-        let (started, model, seed) = (Instant::now(), plan.model, record.seed);
-        let (device, starts) = (record.device.clone(), |draws: Option<&[f64]>, record: &mut Record| {
-            starts::for_chains(plan, draws, record)
-        });
-        let transition: Box<dyn Transition> = match plan.method.clone() {
-            Method::Pathfinder => return Ok(Phase::Ended(approximate::run(plan, record)?.into())),
-            Method::Slices(mut settings) => {
-                let mut draws = None;
-                if let Scales::OfDraws(points) = &mut settings.scales {
-                    *points = starts::from_pathfinder(plan, plan.chains.max(1000).max(8 * model.dimension), record)?;
-                    draws = Some(&points[..]);
-                }
-                let starts = starts(draws, record)?;
-                Box::new(Slices::new(model, settings, &device, &starts, seed)?)
-            }
-            Method::Nuts(settings, max_depth) => {
-                let nuts = Nuts::new(max_depth, model.periods().iter().any(|[low, high]| low != high));
-                Box::new(Gradient::new(model, nuts, settings, &device, &starts(None, record)?, seed)?)
-            }
-            Method::Trajectories(settings, own) => Box::new(Gradient::new(
-                model,
-                Trajectories::new(own, model.dimension, seed),
-                settings,
-                &device,
-                &starts(None, record)?,
-                seed,
-            )?),
-        };
-        let walk = Walk::new(plan.clone(), transition, &device)?;
+        let Some(method) = plan.method.clone() else { return Ok(Phase::Ended(approximate::run(plan, record)?.into())) };
+        let started = Instant::now();
+        let walk = Walk::new(plan.clone(), method.start(plan, record)?, &record.device)?;
         record.seconds.setup += started.elapsed().as_secs_f64();
         Ok(Phase::Walking(walk.into()))
     }
@@ -181,11 +154,11 @@ impl<'a> McmcState<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(plan: Plan<'a>, mut transition: Box<dyn Transition + 'a>, device: &Device) -> Result<Self> {
+    fn new(plan: Plan<'a>, mut transition: Box<dyn Transition>, device: &Device) -> Result<Self> {
         transition.begin_warmup(0, plan.warmup, None)?;
         let reporter = plan.model.reporter();
         Ok(Self {
-            guard: Guard::new(plan.model, device),
+            guard: Guard::new(&plan.model, device),
             routes: (0..plan.chains as u32).map(|chain| [chain; 2]).collect(),
             made: 0,
             next_check: 4,
@@ -212,7 +185,8 @@ impl<'a> Walk<'a> {
     }
 
     fn step(&mut self, record: &mut Record) -> Result<Step> {
-        let Plan { model, chains, warmup, draws, .. } = self.plan;
+        let Plan { chains, warmup, draws, .. } = self.plan;
+        let model = &*self.plan.model.clone();
         let (started, first) = (Instant::now(), self.made);
         let width = model.dimension + 1 + self.transition.stats().len();
         let by_memory = STEP_VALUES / (chains * width.max(self.kept.width()));
@@ -261,7 +235,7 @@ impl<'a> Walk<'a> {
 
     /// Turns records into rows of the model's columns, the log posterior density and the statistics.
     fn report(&mut self, record_width: usize) {
-        let (model, mut values) = (self.plan.model, Vec::new());
+        let (model, mut values) = (&self.plan.model, Vec::new());
         self.reporter.evaluate_rows(&self.records, record_width, &mut values);
         for (values, record) in values.chunks_mut(self.reporter.width()).zip(self.records.chunks(record_width)) {
             values[values.len() - 1] += record[model.dimension] + model.likelihood.offset;
@@ -272,9 +246,11 @@ impl<'a> Walk<'a> {
 
     /// Ends the run, or extends it.
     fn conclude(&mut self, record: &mut Record) -> Result<Step> {
-        let Plan { model, chains, superchains, warmup, draws, reason, .. } = self.plan;
-        let diagnosis = Diagnosis::new(model, superchains, &self.kept);
-        let claims = Claims { log_evidence_sd: None, ess: diagnosis.largest_ess() };
+        let Plan { chains, superchains, warmup, draws, reason, .. } = self.plan;
+        let (model, log_evidence) = (&*self.plan.model.clone(), self.transition.log_evidence());
+        let are_coupled = matches!(self.plan.method, Some(Method::Ensemble(_)));
+        let diagnosis = Diagnosis::new(model, superchains, are_coupled, &self.kept);
+        let claims = Claims { log_evidence_sd: log_evidence.map(|evidence| evidence.sd), ess: diagnosis.largest_ess() };
         if let Some(objection) = self.guard.as_ref().and_then(|guard| guard.objection(self.recent(), Some(claims))) {
             if record.device.may_change_precision() {
                 return Ok(Step::TooCoarse(objection));
@@ -283,6 +259,7 @@ impl<'a> Walk<'a> {
         }
 
         let (mut summary, stats) = (record.summary(model, ""), self.transition.stats());
+        summary.log_evidence = log_evidence;
         summary.mcmc = Some(McmcDetails {
             chains,
             superchains,
@@ -326,6 +303,9 @@ impl<'a> Walk<'a> {
                 "to bound memory, the summary is of one draw in {}; a run folder's draws.npy has them all",
                 self.kept.thin
             ));
+        }
+        if self.plan.refines {
+            refine::add_to(&mut summary, self.plan.given, &self.kept.columns, None, &record.device)?;
         }
         record.close(model, &self.recent().flat_map(|(point, _)| point).copied().collect::<Vec<_>>(), &mut summary);
         Ok(Step::Ended(ChainRun::new(model, summary, stats, std::mem::take(&mut self.kept)).into()))

@@ -21,6 +21,7 @@ pub struct Nested<'a> {
     steps: Option<usize>,
     stop: f64,
     depth: f64,
+    refines: bool,
     seed: Option<u64>,
 }
 
@@ -33,12 +34,22 @@ struct Plan {
     adapts_steps: bool,
     stop: f64,
     depth: f64,
+    refines: bool,
 }
 
 impl<'a> Nested<'a> {
     /// The default settings.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, live: None, delete: None, steps: None, stop: (-3.0f64).exp(), depth: 0.0, seed: None }
+        Self {
+            model,
+            live: None,
+            delete: None,
+            steps: None,
+            stop: (-3.0f64).exp(),
+            depth: 0.0,
+            refines: false,
+            seed: None,
+        }
     }
 
     /// Live points: by default from 8,192 for a cheap model down to 2,048, and at least 32 for each
@@ -68,6 +79,12 @@ impl<'a> Nested<'a> {
     /// spike coming, and this is the way to reach one.
     pub fn depth(self, depth: f64) -> Self {
         Self { depth, ..self }
+    }
+
+    /// Also finds the evidence by importance sampling from a fit to the draws. That has a far smaller
+    /// error, and checks the nested one.
+    pub fn refine(self, refines: bool) -> Self {
+        Self { refines, ..self }
     }
 
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
@@ -109,7 +126,15 @@ impl<'a> Nested<'a> {
             "`depth` is -ln X, and must be from 0 to 100000, not {:?}",
             self.depth
         );
-        Ok(Plan { live, delete, first_steps, adapts_steps: self.steps.is_none(), stop: self.stop, depth: self.depth })
+        Ok(Plan {
+            live,
+            delete,
+            first_steps,
+            adapts_steps: self.steps.is_none(),
+            stop: self.stop,
+            depth: self.depth,
+            refines: self.refines,
+        })
     }
 }
 

@@ -4,12 +4,13 @@ use super::Plan;
 use super::points::{Dead, Points};
 use super::state::Descent;
 
-use crate::analysis::{Estimate, Evidence};
+use crate::analysis::{Estimate, Evidence, resample};
 use crate::model::EXCLUDED;
 use crate::sampler::lines::slice_counts;
 use crate::sampler::precision::Claims;
 use crate::sampler::record::Record;
-use crate::sampler::weighted::{Lineage, Weighted, resample};
+use crate::sampler::refine;
+use crate::sampler::weighted::{Lineage, Weighted};
 use crate::summary::{NestedDetails, finite};
 use crate::{Model, Result, Summary, Variable, random};
 
@@ -165,6 +166,9 @@ pub(super) fn conclude(
         travel,
     });
     judge(model, descent, ess, &mut summary);
+    if plan.refines {
+        refine::add_to(&mut summary, model, &columns, Some(&evidence.weights), &record.device)?;
+    }
     record.close(model, &posterior, &mut summary);
     let variables = model.variables().cloned().collect();
     Ok(Some(NestedRun { summary, variables, columns, log_likelihoods, births, live_counts, evidence }))

@@ -6,7 +6,7 @@ use super::{NestedRun, Plan, run};
 use crate::analysis::moments::{log_add_exp, log_sum_exp, quantile};
 use crate::backend::{Job, Route, Tally};
 use crate::model::EXCLUDED;
-use crate::sampler::lines::{Directions, Interval, Lines, Moves};
+use crate::sampler::lines::{Directions, Lines, Moves};
 use crate::sampler::precision::Guard;
 use crate::sampler::record::Record;
 use crate::sampler::spread::Spread;
@@ -335,13 +335,7 @@ impl Descent {
             }
         }
 
-        let moves = Moves {
-            directions: Directions::Mixed,
-            width: WIDTH,
-            interval: Interval::SteppingOut,
-            max_expansions: 0,
-            steps: self.directed_steps,
-        };
+        let moves = Moves::unbracketed(Directions::Mixed, WIDTH, self.directed_steps);
         self.lines.set_moves(moves, &self.spreads, &mut random::stream(seed, [random::DIRECTIONS, self.batches]));
     }
 

@@ -1,0 +1,52 @@
+//! The `flow` command.
+
+use crate::arguments::{FlowArguments, TrainingArguments, apply};
+use crate::report::{self, tell};
+use manychain::{Error, Flow, FlowTraining, Result, RunFolder};
+
+pub fn run(arguments: &FlowArguments) -> Result<String> {
+    let flow = load_or_train(arguments)?;
+    flow.fit().warnings.iter().for_each(|warning| tell("warning", warning));
+    let (model, heading) = (flow.model(), String::from("log_density"));
+    let (names, rows): (Vec<String>, Vec<Vec<f64>>) = match (arguments.draw, &arguments.density) {
+        (Some(count), _) => {
+            let mut rows = flow.draw(count, arguments.seed.unwrap_or_else(rand::random))?;
+            let values: Vec<f64> = rows.iter().flat_map(|row| &row[..model.dimension()]).copied().collect();
+            rows.iter_mut().zip(flow.log_densities(&values)?).for_each(|(row, density)| row.push(density));
+            (model.column_names().into_iter().chain([heading]).collect(), rows)
+        }
+        (None, Some(path)) => (vec![heading], flow.log_densities_in(path)?.into_iter().map(|one| vec![one]).collect()),
+        (None, None) if arguments.json => return Ok(format!("{:#}\n", serde_json::json!(flow.fit()))),
+        (None, None) => return Ok(report::flow(flow.fit())),
+    };
+    if arguments.json {
+        return Ok(format!("{}\n", serde_json::json!({ "columns": names, "rows": rows })));
+    }
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table
+        .write_record(&names)
+        .and_then(|()| rows.iter().try_for_each(|row| table.serialize(row)))
+        .expect("the rows fit the names");
+    Ok(String::from_utf8_lossy(&table.into_inner().expect("memory takes any text")).into_owned())
+}
+
+fn load_or_train(arguments: &FlowArguments) -> Result<Flow> {
+    let FlowArguments { run, training, .. } = arguments;
+    if !training.retrain
+        && let Some(flow) = RunFolder::read_flow(run)?
+    {
+        if *training != TrainingArguments::default() {
+            return Err(Error::Input(format!("{} already has a flow; add `--retrain` to replace it", run.display())));
+        }
+        return Ok(flow);
+    }
+    let (model, (columns, weights)) = (RunFolder::read_model(run)?, RunFolder::read_draws(run)?);
+    if !RunFolder::read_summary(run)?.trusted {
+        tell("warning", "the run itself is not trusted, and its flow can be no better; `manychain summary` says why");
+    }
+    let mut settings = FlowTraining::new(&model);
+    apply!(settings: training.couplings, training.hidden, training.steps, training.batch, training.rate, arguments.seed);
+    let flow = settings.fit(&columns, weights.as_deref())?;
+    RunFolder::save_flow(run, &flow)?;
+    Ok(flow)
+}
