@@ -11,6 +11,9 @@ fn square(x: f32) -> f32 { return x * x; }
 
 fn reciprocal(x: f32) -> f32 { return 1.0 / x; }
 
+// The place of an entry in a lower triangle that is stored row after row.
+fn packed(row: u32, column: u32) -> u32 { return row * (row + 1u) / 2u + column; }
+
 // log(1 + x) for |x| up to 1/4, as 2 atanh(x / (2 + x)).
 fn log1p_series(x: f32) -> f32 {
     let s = x / (2.0 + x);

@@ -1,7 +1,7 @@
 //! What each primitive means, in plain f64. It folds constants, finds the line behind a NaN, and is
 //! the standard that both lowerings are tested against.
 
-use super::{Binary, Graph, Id, Index, Op, Reduction, ScanId, Unary, broadcast};
+use super::{Binary, Graph, Id, Index, Op, Reduction, ScanId, Unary, broadcast, factor};
 use std::collections::HashMap;
 
 impl Unary {
@@ -97,6 +97,13 @@ pub(super) fn apply<'a>(
             each.map(|i| (0..inner).map(|k| left[i / columns * inner + k] * right[k * columns + i % columns]).sum())
                 .collect()
         }
+        Op::Lookup { table, at } => {
+            let table = input(table);
+            input(at).iter().map(|&at| table[(at as usize).min(table.len() - 1)]).collect()
+        }
+        Op::Steered { value, .. } => input(value).to_vec(),
+        Op::Cholesky(matrix) => factor::cholesky(input(matrix)),
+        Op::CholeskySlope { lower, slope } => factor::cholesky_slope(input(lower), input(slope)),
         Op::Step { scan, table } => vec![input(table)[step(scan)]],
         Op::Constant | Op::Point | Op::Carry(_) | Op::Scan { .. } => unreachable!("these are given, not computed"),
     }

@@ -114,8 +114,9 @@ impl Builder {
         if let Some(&id) = self.known_ops.borrow().get(&(op.clone(), len)) {
             return self.expr(id);
         }
-        let (mut scans, mut depends_on_point) = (Vec::new(), op == Op::Point);
-        for input in op.inputs() {
+        let is_unknown = matches!(op, Op::Steered { value, guide } if value == guide);
+        let (mut scans, mut depends_on_point) = (Vec::new(), op == Op::Point || is_unknown);
+        for input in op.sources() {
             let graph = self.graph.borrow();
             scans.extend(&graph.node(input).scans);
             depends_on_point |= graph.node(input).depends_on_point;
@@ -276,6 +277,11 @@ impl<'g> Expr<'g> {
         self.builder.graph.borrow().node(self.id).depends_on_point
     }
 
+    /// Whether it changes with the steps of some scan that is still open.
+    pub fn is_stepped(self) -> bool {
+        self.builder.graph.borrow().owner(self.id).is_some()
+    }
+
     pub(super) fn is_inside(self, scan: ScanId) -> bool {
         self.builder.graph.borrow().node(self.id).scans.contains(&scan)
     }
@@ -284,7 +290,7 @@ impl<'g> Expr<'g> {
     pub(super) fn body(self, scan: ScanId) -> Vec<Self> {
         let graph = self.builder.graph.borrow();
         let (mut open, mut body) = (vec![scan], Vec::new());
-        for id in graph.reachable(&[self.id]).into_iter().rev() {
+        for id in graph.reachable_by(&[self.id], Op::sources).into_iter().rev() {
             if graph.node(id).scans.iter().any(|scan| open.contains(scan)) {
                 open.extend(if let Op::Scan { scan, .. } = *graph.op(id) { Some(scan) } else { None });
                 body.push(self.builder.expr(id));
@@ -334,6 +340,38 @@ impl<'g> Expr<'g> {
         self.builder.add(Op::Select { condition: self.id, yes: yes.id, no: no.id }, common_len(&[self, yes, no]))
     }
 
+    /// The same values, with the gradient that `guide` has.
+    pub fn steered(self, guide: Self) -> Self {
+        if self.values().or(self.step_values()).is_some() && guide.values().or(guide.step_values()).is_some() {
+            return self;
+        }
+        self.builder.intern(Op::Steered { value: self.id, guide: guide.id }, self.len())
+    }
+
+    /// The same values, through which no gradient passes.
+    pub fn held(self) -> Self {
+        self.steered(self.builder.number(0.0))
+    }
+
+    /// The same values, as a node for [`Self::slope_against`]. Nothing made from it folds until it is [`Self::settled`].
+    pub fn unknown(self) -> Self {
+        self.builder.intern(Op::Steered { value: self.id, guide: self.id }, self.len())
+    }
+
+    /// A constant in place of a node that nothing can change.
+    pub fn settled(self) -> Self {
+        let graph = self.builder.graph.borrow();
+        let is_fixed = !self.is_stepped()
+            && graph.reachable_by(&[self.id], Op::sources).into_iter().all(|id| *graph.op(id) != Op::Point);
+        drop(graph);
+        if is_fixed { self.builder.constant(self.at(&[])) } else { self }
+    }
+
+    /// The entries of `table` at these places, which are rounded down.
+    pub fn look_up(self, table: &[f64]) -> Self {
+        self.builder.add(Op::Lookup { table: self.builder.constant(table).id, at: self.id }, self.len())
+    }
+
     pub fn sum(self) -> Self {
         self.builder.add(Op::Reduce(Reduction::Sum, self.id), 1)
     }
@@ -377,6 +415,21 @@ impl<'g> Expr<'g> {
     /// This `rows` by `inner` matrix times an `inner` by `columns` one.
     pub fn product(self, right: Self, [rows, inner, columns]: [usize; 3]) -> Self {
         self.builder.add(Op::Product { left: self.id, right: right.id, inner, columns }, rows * columns)
+    }
+
+    /// The sum of each row of a matrix.
+    pub fn row_sums(self, columns: usize) -> Self {
+        self.product(self.builder.number(1.0).repeat_to(columns), [self.len() / columns.max(1), columns, 1])
+    }
+
+    /// Each element `times` over, one after another.
+    pub fn stretch(self, times: usize) -> Self {
+        self.pick(&(0..self.len() * times).map(|i| i / times).collect::<Vec<_>>())
+    }
+
+    /// The whole array over and over, up to `len` elements.
+    pub fn cycle(self, len: usize) -> Self {
+        self.pick(&(0..len).map(|i| i % self.len()).collect::<Vec<_>>())
     }
 
     pub fn transpose(self, rows: usize, columns: usize) -> Self {

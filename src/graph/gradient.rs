@@ -1,7 +1,7 @@
 //! Reverse-mode differentiation. It adds ordinary nodes, so both lowerings get gradients for nothing.
 
 use super::expr::Scan;
-use super::{Binary, Builder, Expr, Id, Index, Op, Reduction, ScanId, Unary, special};
+use super::{Binary, Builder, Expr, Id, Index, Op, Reduction, ScanId, Unary, factor, special};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::f64::consts::FRAC_2_SQRT_PI;
 use std::ops::Range;
@@ -35,11 +35,19 @@ struct Pass<'g> {
 impl<'g> Expr<'g> {
     /// The gradient of a scalar against the point.
     pub fn gradient(self, dimension: usize) -> Self {
+        self.back_to(self.builder.point().id, dimension)
+    }
+
+    /// The gradient of the elements' sum against an [`Self::unknown`]. Hold it: it has no gradient of its own.
+    pub fn slope_against(self, unknown: Self) -> Self {
+        self.back_to(unknown.id, unknown.len())
+    }
+
+    fn back_to(self, leaf: Id, len: usize) -> Self {
         let mut pass = Pass::new(self.builder, None);
         pass.add(self, self.builder.number(1.0), false);
-        let point = self.builder.point().id;
-        let pieces = pass.run(point).remove(&point).unwrap_or_default();
-        join(self.builder, &pieces, dimension).slope.repeat_to(dimension)
+        let pieces = pass.run(leaf).remove(&leaf).unwrap_or_default();
+        join(self.builder, &pieces, len).slope.repeat_to(len)
     }
 }
 
@@ -100,7 +108,7 @@ impl<'g> Pass<'g> {
         let mut reached = BTreeMap::new();
         while let Some((id, pieces)) = self.pending.pop_last() {
             let node = self.builder.expr(id);
-            if id == leaf || self.scan.is_some_and(|scan| !node.is_inside(scan)) {
+            if id <= leaf || self.scan.is_some_and(|scan| !node.is_inside(scan)) {
                 reached.insert(id, pieces);
             } else {
                 self.through(node, join(self.builder, &pieces, node.len()));
@@ -180,7 +188,18 @@ impl<'g> Pass<'g> {
                 }
             }
             Op::Scan { .. } => self.through_scan(node, piece),
-            Op::Constant | Op::Point | Op::Step { .. } | Op::Carry(_) => {}
+            Op::Steered { guide, .. } => give(guide, masked, &|| slope),
+            Op::Cholesky(matrix) => {
+                let slope = slope.repeat_to(len);
+                let doubled = builder.add(Op::CholeskySlope { lower: node.id, slope: slope.id }, len);
+                let shares = factor::triangle(factor::side(len)).map(|(i, j)| if i == j { 0.5 } else { 1.0 });
+                let found = doubled * builder.constant(shares.collect::<Vec<_>>());
+                // A factorisation that failed in a branch not taken must not reach the gradient.
+                let is_used = || slope.abs().sum();
+                self.add(expr(matrix), if masked { is_used().select(found, 0.0) } else { found }, masked);
+            }
+            Op::CholeskySlope { .. } => unreachable!("slopes are held, and never differentiated again"),
+            Op::Constant | Op::Point | Op::Step { .. } | Op::Carry(_) | Op::Lookup { .. } => {}
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod evaluate;
 mod expr;
+pub mod factor;
 mod gradient;
 mod plan;
 mod program;
@@ -12,7 +13,7 @@ mod simplify;
 pub mod special;
 mod wgsl;
 
-pub use expr::{Builder, Expr};
+pub use expr::{Builder, Expr, Scan};
 pub use program::{Program, WIDE, Workspace};
 pub use wgsl::{Density, Layout};
 
@@ -114,6 +115,23 @@ pub enum Op {
         inner: usize,
         columns: usize,
     },
+    /// The entry of a constant table that `at` names. A place beyond either end takes that end.
+    Lookup {
+        table: Id,
+        at: Id,
+    },
+    /// The values of `value`, with the gradient of `guide`, which is never computed itself.
+    Steered {
+        value: Id,
+        guide: Id,
+    },
+    /// The lower factor of a symmetric matrix. Both are packed.
+    Cholesky(Id),
+    /// The slope against a packed matrix, doubled on its diagonal, from the slope against its factor.
+    CholeskySlope {
+        lower: Id,
+        slope: Id,
+    },
     /// Inside a scan: a constant table's entry for this step.
     Step {
         scan: ScanId,
@@ -137,10 +155,16 @@ impl Op {
     fn inputs(&self) -> Vec<Id> {
         match *self {
             Self::Constant | Self::Point | Self::Carry(_) => vec![],
-            Self::Unary(_, a) | Self::Reduce(_, a) | Self::Step { table: a, .. } => vec![a],
-            Self::Binary(_, a, b) | Self::Scatter { of: a, table: b } | Self::Product { left: a, right: b, .. } => {
-                vec![a, b]
-            }
+            Self::Unary(_, a)
+            | Self::Reduce(_, a)
+            | Self::Step { table: a, .. }
+            | Self::Steered { value: a, .. }
+            | Self::Cholesky(a) => vec![a],
+            Self::Binary(_, a, b)
+            | Self::Scatter { of: a, table: b }
+            | Self::Product { left: a, right: b, .. }
+            | Self::Lookup { table: a, at: b }
+            | Self::CholeskySlope { lower: a, slope: b } => vec![a, b],
             Self::Affine { of: a, scale: b, shift: c }
             | Self::Select { condition: a, yes: b, no: c }
             | Self::Scan { first: a, carry: b, next: c, .. } => vec![a, b, c],
@@ -152,6 +176,11 @@ impl Op {
         }
     }
 
+    /// The inputs, and any node that only the gradient reads.
+    fn sources(&self) -> Vec<Id> {
+        if let Self::Steered { value, guide } = *self { vec![value, guide] } else { self.inputs() }
+    }
+
     /// Replaces the inputs and the scans that this refers to.
     fn rename(&mut self, id: impl Fn(Id) -> Id, scan: impl Fn(ScanId) -> ScanId) {
         let inputs: Vec<&mut Id> = match self {
@@ -160,8 +189,13 @@ impl Op {
             | Self::Reduce(_, a)
             | Self::Affine { of: a, .. }
             | Self::Gather { from: a, .. }
-            | Self::Scatter { of: a, .. } => vec![a],
-            Self::Binary(_, a, b) | Self::Product { left: a, right: b, .. } => vec![a, b],
+            | Self::Scatter { of: a, .. }
+            | Self::Lookup { at: a, .. }
+            | Self::Cholesky(a) => vec![a],
+            Self::Binary(_, a, b)
+            | Self::Product { left: a, right: b, .. }
+            | Self::Steered { value: a, guide: b }
+            | Self::CholeskySlope { lower: a, slope: b } => vec![a, b],
             Self::Select { condition: a, yes: b, no: c } | Self::Scan { first: a, carry: b, next: c, .. } => {
                 vec![a, b, c]
             }
@@ -180,7 +214,7 @@ impl Op {
     /// The inputs that element i reads only at i, and so can share this node's loop.
     fn elementwise_inputs(&self) -> Vec<Id> {
         match *self {
-            Self::Affine { of, .. } => vec![of],
+            Self::Affine { of, .. } | Self::Lookup { at: of, .. } | Self::Steered { value: of, .. } => vec![of],
             Self::Unary(..) | Self::Binary(..) | Self::Select { .. } => self.inputs(),
             _ => vec![],
         }
@@ -237,7 +271,12 @@ impl Graph {
         let steps: std::collections::HashMap<ScanId, usize> = nodes.iter().filter_map(steps).collect();
         let computed = nodes.iter().filter(|&&id| !matches!(self.op(id), Op::Constant | Op::Point));
         computed.fold((1, 1), |(work, longest), &id| {
-            let each = if let Op::Product { inner, .. } = *self.op(id) { inner } else { 1 };
+            let each = match *self.op(id) {
+                Op::Product { inner, .. } => inner,
+                Op::Cholesky(_) => factor::side(self.len(id)) / 3 + 1,
+                Op::CholeskySlope { .. } => 2 * factor::side(self.len(id)) / 3 + 1,
+                _ => 1,
+            };
             let cost =
                 self.node(id).scans.iter().fold(each * self.len(id), |cost, scan| cost.saturating_mul(steps[scan]));
             (work.saturating_add(cost), longest.max(self.len(id)))
@@ -246,11 +285,15 @@ impl Graph {
 
     /// The roots and all that they depend on, in order.
     fn reachable(&self, roots: &[Id]) -> Vec<Id> {
+        self.reachable_by(roots, Op::inputs)
+    }
+
+    fn reachable_by(&self, roots: &[Id], links: fn(&Op) -> Vec<Id>) -> Vec<Id> {
         let mut seen = std::collections::BTreeSet::new();
         let mut pending = roots.to_vec();
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
-                pending.extend(self.op(id).inputs());
+                pending.extend(links(self.op(id)));
             }
         }
         seen.into_iter().collect()

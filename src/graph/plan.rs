@@ -16,6 +16,8 @@ pub(super) enum Stage {
     /// Computes one scalar.
     Scalar(Id),
     Loop(Loop),
+    /// Factors a matrix, or does so backward.
+    Factor(Id),
     Repeat {
         scan: ScanId,
         steps: usize,
@@ -90,6 +92,8 @@ impl Plan {
                 _ if accumulated.contains_key(&id) => {}
                 Op::Gather { from, .. } | Op::Scatter { of: from, .. } => keep(from),
                 Op::Product { left, right, .. } => [left, right].into_iter().for_each(&mut keep),
+                Op::Cholesky(matrix) => [matrix, id].into_iter().for_each(&mut keep),
+                Op::CholeskySlope { lower, slope } => [lower, slope, id].into_iter().for_each(&mut keep),
                 // The next state is complete before it overwrites the last.
                 Op::Scan { next, .. } => keep(next),
                 _ => {}
@@ -134,6 +138,7 @@ impl Planner<'_> {
             for &id in nodes {
                 match *self.graph.op(id) {
                     Op::Scan { .. } => scans.push(id),
+                    Op::Cholesky(_) | Op::CholeskySlope { .. } => stages.push(Stage::Factor(id)),
                     _ if self.accumulated.contains_key(&id) => {
                         feed(self.accumulated[&id].0, id, self.accumulated[&id].1)
                     }

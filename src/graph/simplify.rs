@@ -108,6 +108,14 @@ fn unary(op: Unary, a: Expr) -> Option<Expr> {
     match (op, a.op()) {
         (Unary::Log, Op::Unary(Unary::Exp, x)) => Some(builder.expr(x)),
         (Unary::Reciprocal, Op::Unary(Unary::Exp, x)) => Some((-builder.expr(x)).exp()),
+        (Unary::Cos | Unary::Sin, _) => {
+            let ([cos, sin], turn) = direction(a)?;
+            Some(if op == Unary::Cos {
+                cos * turn.cos() - sin * turn.sin()
+            } else {
+                sin * turn.cos() + cos * turn.sin()
+            })
+        }
         (Unary::Log1p, Op::Affine { .. }) => {
             let Op::Unary(Unary::Exp, x) = negated(a)?.op() else { return None };
             let x = builder.expr(x);
@@ -119,6 +127,22 @@ fn unary(op: Unary, a: Expr) -> Option<Expr> {
         }
         _ => None,
     }
+}
+
+/// For an `atan2` plus a scalar: the cosine and the sine of the first, which need no angle, and the scalar.
+fn direction(angle: Expr) -> Option<([Expr; 2], Expr)> {
+    let expr = |id| angle.builder.expr(id);
+    let unit = |angle: Expr<'_>| {
+        let Op::Binary(Binary::Atan2, y, x) = angle.op() else { return None };
+        let square = expr(x).square() + expr(y).square();
+        let inverse = square.sqrt().reciprocal();
+        Some([square.select(expr(x) * inverse, 1.0), square.select(expr(y) * inverse, 0.0)])
+    };
+    let Op::Binary(Binary::Add, a, b) = angle.op() else { return Some((unit(angle)?, angle.builder.number(0.0))) };
+    [(a, b), (b, a)]
+        .into_iter()
+        .filter(|&(_, turn)| expr(turn).len() == 1)
+        .find_map(|(own, turn)| Some((unit(expr(own))?, expr(turn))))
 }
 
 /// x, if the node is -x.

@@ -64,7 +64,7 @@ pub fn sinh(x: Expr) -> Expr {
 }
 
 pub fn asinh(x: Expr) -> Expr {
-    let magnitude = (x.abs() + hypot(x, x.builder.number(1.0))).log();
+    let magnitude = (x.abs() + x * (x / (hypot(x, x.builder.number(1.0)) + 1.0))).log1p();
     x.below(0.0).select(-magnitude, magnitude)
 }
 
@@ -76,14 +76,14 @@ pub fn sigmoid(x: Expr) -> Expr {
 /// Scaled, so that squares neither overflow nor vanish in f32.
 pub fn hypot<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
     exactly(a, b, f64::hypot).unwrap_or_else(|| {
-        let scale = a.abs().max(b.abs()).max(1e-37);
+        let scale = a.abs().max(b.abs()).max(1e-37).held();
         let inverse = scale.reciprocal();
         scale * ((a * inverse).square() + (b * inverse).square()).sqrt()
     })
 }
 
 /// Keeps `x - largest` from being `-inf + inf`.
-const LOWEST: f64 = -1e38;
+pub const LOWEST: f64 = -1e38;
 
 pub fn logaddexp<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
     let a_leads = a.above(b);
@@ -92,7 +92,7 @@ pub fn logaddexp<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
 }
 
 pub fn logsumexp(x: Expr) -> Expr {
-    let largest = x.largest().max(LOWEST);
+    let largest = x.largest().max(LOWEST).held();
     largest + (x - largest).exp().sum().log()
 }
 
@@ -121,10 +121,23 @@ pub fn log_beta<'g>(a: Expr<'g>, b: Expr<'g>) -> Expr<'g> {
     a.lgamma() + b.lgamma() - (a + b).lgamma()
 }
 
-/// Folds `term(k, rest)` from k = [`FRACTION_TERMS`] down to 1, starting with a rest of 1.
-fn fold_terms<'g>(like: Expr<'g>, term: impl Fn(Expr<'g>, Expr<'g>) -> Expr<'g>) -> Expr<'g> {
-    let scan = like.builder.scan(FRACTION_TERMS);
-    let next = term(scan.step(|step| (FRACTION_TERMS - step) as f64), scan.carry(like.len()));
+/// `lgamma(a + n) - lgamma(a)`, which keeps its digits for any a. Counts in the data that repeat are worked on once.
+pub fn log_rising<'g>(a: Expr<'g>, n: Expr<'g>) -> Expr<'g> {
+    let of = |n: Expr<'g>| {
+        let series = |x: Expr<'g>| x.reciprocal() * (1.0 / 12.0 - x.reciprocal().square() / 360.0);
+        let stirling = (a - 0.5) * (n / a).log1p() + n * (a + n).log() - n + (series(a + n) - series(a));
+        a.above(100.0).select(stirling, (a + n).lgamma() - a.lgamma())
+    };
+    let Some(counts) = n.values().filter(|_| a.len() == 1) else { return of(n) };
+    let mut distinct = indexmap::IndexSet::new();
+    let places: Vec<usize> = counts.iter().map(|count| distinct.insert_full(count.to_bits()).0).collect();
+    of(n.builder.constant(distinct.into_iter().map(f64::from_bits).collect::<Vec<_>>())).pick(&places)
+}
+
+/// Folds `term(k, rest)` from k = `terms` down to 1, starting with a rest of 1.
+fn fold_terms<'g>(terms: usize, like: Expr<'g>, term: impl Fn(Expr<'g>, Expr<'g>) -> Expr<'g>) -> Expr<'g> {
+    let scan = like.builder.scan(terms);
+    let next = term(scan.step(|step| (terms - step) as f64), scan.carry(like.len()));
     scan.last(like.builder.number(1.0), next)
 }
 
@@ -137,8 +150,8 @@ pub fn both_tails<'g>(is_lower: Expr<'g>, direct: Expr<'g>) -> [Expr<'g>; 2] {
 /// The logarithms of the regularised incomplete gamma functions P(a, x) and Q(a, x) (DLMF 8.7.1, 8.9.2).
 pub fn log_gamma_tails<'g>(a: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
     let front = a * x.log() - x - a.lgamma();
-    let series = fold_terms(front, |k, rest| 1.0 + rest * x / (a + k)) / a;
-    let fraction = fold_terms(front, |k, rest| x + (k * 2.0 - 1.0) - a - k * (k - a) / rest);
+    let series = fold_terms(FRACTION_TERMS, front, |k, rest| 1.0 + rest * x / (a + k)) / a;
+    let fraction = fold_terms(FRACTION_TERMS, front, |k, rest| x + (k * 2.0 - 1.0) - a - k * (k - a) / rest);
     let is_lower = x.below(a + 1.0);
     both_tails(is_lower, front + is_lower.select(series, fraction.reciprocal()).log())
 }
@@ -147,13 +160,44 @@ pub fn log_gamma_tails<'g>(a: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
 pub fn log_beta_tails<'g>(a: Expr<'g>, b: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
     let front = a * x.log() + b * (-x).log1p() - log_beta(a, b);
     let is_lower = x.below((a + 1.0) / (a + b + 2.0));
-    let (a, b, x) = (is_lower.select(a, b), is_lower.select(b, a), is_lower.select(x, 1.0 - x));
-    let fraction = fold_terms(front, |k, rest| {
-        let even = k * (b - k) * x / ((a + k * 2.0 - 1.0) * (a + k * 2.0));
-        let odd = (a + k - 1.0) * (a + b + k - 1.0) * x / ((a + k * 2.0 - 2.0) * (a + k * 2.0 - 1.0));
-        1.0 - odd / (1.0 + even / rest)
-    });
-    both_tails(is_lower, front - (a * fraction).log())
+    let fraction = beta_fraction(FRACTION_TERMS, is_lower, a, b, is_lower.select(x, 1.0 - x));
+    both_tails(is_lower, front - (is_lower.select(a, b) * fraction).log())
+}
+
+/// The continued fraction of the incomplete beta function, with `a` and `b` swapped unless `is_lower`.
+fn beta_fraction<'g>(terms: usize, is_lower: Expr<'g>, a: Expr<'g>, b: Expr<'g>, x: Expr<'g>) -> Expr<'g> {
+    fold_terms(terms, x, |k, rest| {
+        // Chosen last, so that shapes which all elements share are worked on once.
+        let [[even, odd], [other_even, other_odd]] = [(a, b), (b, a)].map(|(a, b)| {
+            let last = a + k * 2.0 - 1.0;
+            [k * (b - k) / (last * (last + 1.0)), (a + k - 1.0) * (a + b + k - 1.0) / (last * (last - 1.0))]
+        });
+        1.0 - is_lower.select(odd, other_odd) * x * rest / (rest + is_lower.select(even, other_even) * x)
+    })
+}
+
+pub fn log_student_density<'g>(df: Expr<'g>, z: Expr<'g>) -> Expr<'g> {
+    log_rising(df * 0.5, z.builder.number(0.5)) - (df * PI).log() * 0.5 - (df + 1.0) * 0.5 * (z.square() / df).log1p()
+}
+
+/// The logarithms of the mass of Student's t below and above z. Split where it is here, the fraction
+/// needs few terms for any degrees of freedom.
+pub fn log_student_tails<'g>(df: Expr<'g>, z: Expr<'g>) -> [Expr<'g>; 2] {
+    const TERMS: usize = 24;
+    let (square, log_density) = (z.square(), log_student_density(df, z));
+    let is_far = square.above((df * 6.0 + 12.0) / (df + 12.0));
+    let x = is_far.select(df, square) / (df + square);
+    let ratio = z.abs() / beta_fraction(TERMS, is_far, df * 0.5, z.builder.number(0.5), x);
+    both_tails(z.below(0.0), is_far.select(log_density + (ratio / df).log(), (0.5 - ratio * log_density.exp()).log()))
+}
+
+/// The logarithm of the Bessel function I₀(x), less x, for x that is not negative (DLMF 10.25.2, 10.40.1).
+pub fn log_scaled_bessel_i0(x: Expr) -> Expr {
+    const FAR: f64 = 20.0;
+    let (quarter, inverse) = (x.min(FAR).square() * 0.25, x.max(FAR).reciprocal());
+    let series = fold_terms(40, x, |k, rest| 1.0 + rest * quarter / k.square());
+    let asymptote = fold_terms(16, x, |k, rest| 1.0 + rest * inverse * ((k * 2.0 - 1.0).square() / (k * 8.0)));
+    x.below(FAR).select(series.log() - x, (asymptote * inverse.sqrt()).log() - LN_SQRT_2PI)
 }
 
 /// The slope of `lgamma`: Stirling's series after ten steps of recurrence, and reflection below 0.

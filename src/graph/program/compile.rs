@@ -1,6 +1,7 @@
 //! Turns a plan into instructions, and gives each value its place.
 
 use super::{Action, Block, CHUNK, Instruction, Lookup, Numbers, Place, Program, ROW_BLOCK};
+use crate::graph::factor::side;
 use crate::graph::plan::{Loop, Plan, Sink, Stage, Write};
 use crate::graph::{Binary, Graph, Id, Index, Op, Reduction, ScanId, Unary};
 use crate::simd::Real;
@@ -120,7 +121,7 @@ impl<R: Real> Compiler<'_, R> {
         for stage in stages {
             match stage {
                 Stage::Scalar(id) if self.alias(*id).is_some() => {}
-                Stage::Scalar(id) => {
+                Stage::Scalar(id) | Stage::Factor(id) => {
                     let instruction = Instruction { action: self.action(*id), into: self.place(*id) };
                     self.push(0..1, vec![instruction]);
                 }
@@ -281,6 +282,17 @@ impl<R: Real> Compiler<'_, R> {
                     Action::MatrixVector { matrix, spans, inner, vector: self.home(right) }
                 }
                 _ => Action::Product { left: self.home(left), right: self.home(right), inner, columns },
+            },
+            Op::Lookup { table, at } => {
+                let first = self.numbers(table).at;
+                Action::Lookup { table: first..first + self.graph.len(table), at: self.place(at) }
+            }
+            Op::Steered { value, .. } => Action::Copy(self.place(value)),
+            Op::Cholesky(matrix) => Action::Cholesky { matrix: self.home(matrix), size: side(self.graph.len(id)) },
+            Op::CholeskySlope { lower, slope } => Action::CholeskySlope {
+                lower: self.home(lower),
+                slope: self.home(slope),
+                size: side(self.graph.len(id)),
             },
             Op::Point | Op::Scatter { .. } | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
                 unreachable!("sinks fill these")

@@ -4,6 +4,7 @@
 
 mod across;
 mod compile;
+mod factor;
 mod run;
 
 pub use run::{WIDE, Workspace};
@@ -104,6 +105,19 @@ enum Action {
         right: usize,
         inner: usize,
         columns: usize,
+    },
+    Lookup {
+        table: Range<usize>,
+        at: Place,
+    },
+    Cholesky {
+        matrix: usize,
+        size: usize,
+    },
+    CholeskySlope {
+        lower: usize,
+        slope: usize,
+        size: usize,
     },
     Reduce(Reduction, Place),
     SumProducts(Place, Place),

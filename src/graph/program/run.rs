@@ -1,5 +1,6 @@
 //! Runs a program on one or several SIMD vectors of points at once.
 
+use super::factor::Matrices;
 use super::{Action, Block, CHUNK, Instruction, Lookup, Numbers, Place, Program, ROW_BLOCK};
 use crate::graph::{Binary, Reduction, Unary};
 use crate::simd::{Lanes, Real, Reals};
@@ -211,6 +212,17 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                     self.rows[into.row(first, i)] = sum;
                 }
             }
+            Action::Lookup { ref table, at } => {
+                let (table, last) = (&numbers[table.clone()], lanes.number(table.len() as f64 - 1.0));
+                let all = lanes.truth(true);
+                map!(self, into, i, |at| lanes.gather(table, R::to_words::<S>(at.max_precise(zero).min(last)), all))
+            }
+            Action::Cholesky { matrix, size } => {
+                (0..GROUPS).for_each(|group| self.matrices(group, size).cholesky(matrix, into.at))
+            }
+            Action::CholeskySlope { lower, slope, size } => {
+                (0..GROUPS).for_each(|group| self.matrices(group, size).cholesky_slope(lower, slope, into.at))
+            }
             Action::Reduce(reduction, x) => {
                 let mut total = [lanes.number(reduction.start()); GROUPS];
                 match reduction {
@@ -260,6 +272,11 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 self.accumulate(Reduction::Sum, total, into);
             }
         }
+    }
+
+    #[inline(always)]
+    fn matrices(&mut self, group: usize, size: usize) -> Matrices<'_, R, S> {
+        Matrices { lanes: self.lanes, vectors: &mut self.rows.as_flattened_mut()[group..], groups: GROUPS, size }
     }
 
     /// The actions of src/graph/program/across.rs, whose workspace has one group.

@@ -3,6 +3,8 @@
 //! The text holds only numbers and generated names, never a user's words, and its size does not
 //! depend on the number of rows. It calls the helpers in `shaders/gpu`.
 
+mod factor;
+
 use super::plan::{Loop, Plan, Stage, Write};
 use super::{Binary, Graph, Id, Index, Op, Reduction, Unary};
 use std::collections::{BTreeSet, HashMap};
@@ -171,6 +173,7 @@ impl Writer<'_> {
             let (more, count) = match stage {
                 Stage::Scalar(id) => (self.define(*id, &format!("n{}", id.0), "0u"), 0),
                 Stage::Loop(fused) => self.fused_loop(fused),
+                Stage::Factor(id) => self.factorisation(*id),
                 Stage::Repeat { scan, steps, body } => {
                     let (body, count) = self.stages(body);
                     let step = format!("step{}", scan.0);
@@ -331,9 +334,15 @@ for (var i = block + {first}; i < end; i += {lanes}u) {{\n{inside}}}\n{block_end
                     "var {name} = 0.0;\nfor (var k = data[{starts}u + i]; k < data[{starts}u + i + 1u]; k++) {{ {name} += {term}; }}\n"
                 );
             }
+            Op::Lookup { table, at } => {
+                let place = format!("min(u32(max({}, 0.0)), {}u)", self.operand(at), self.graph.len(table) - 1);
+                self.element(Some(table), &place)
+            }
+            Op::Steered { value, .. } => self.operand(value),
             Op::Point | Op::Concat(_) | Op::Reduce(..) | Op::Carry(_) | Op::Scan { .. } => {
                 unreachable!("sinks fill these")
             }
+            Op::Cholesky(_) | Op::CholeskySlope { .. } => unreachable!("these have stages of their own"),
         };
         format!("let {name} = {value};\n")
     }
