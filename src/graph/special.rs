@@ -64,7 +64,8 @@ pub fn sinh(x: Expr) -> Expr {
 }
 
 pub fn asinh(x: Expr) -> Expr {
-    let magnitude = (x.abs() + x * (x / (hypot(x, x.builder.number(1.0)) + 1.0))).log1p();
+    let side = hypot(x, x.builder.number(1.0));
+    let magnitude = x.abs().below(1.0).select((x.abs() + x.square() / (side + 1.0)).log1p(), (x.abs() + side).log());
     x.below(0.0).select(-magnitude, magnitude)
 }
 
@@ -150,8 +151,10 @@ pub fn both_tails<'g>(is_lower: Expr<'g>, direct: Expr<'g>) -> [Expr<'g>; 2] {
 /// The logarithms of the regularised incomplete gamma functions P(a, x) and Q(a, x) (DLMF 8.7.1, 8.9.2).
 pub fn log_gamma_tails<'g>(a: Expr<'g>, x: Expr<'g>) -> [Expr<'g>; 2] {
     let front = a * x.log() - x - a.lgamma();
-    let series = fold_terms(FRACTION_TERMS, front, |k, rest| 1.0 + rest * x / (a + k)) / a;
-    let fraction = fold_terms(FRACTION_TERMS, front, |k, rest| x + (k * 2.0 - 1.0) - a - k * (k - a) / rest);
+    let largest = a.values().map_or(f64::INFINITY, |shapes| shapes.iter().copied().fold(0.0, f64::max));
+    let terms = FRACTION_TERMS.min((90.0 + 9.0 * largest.sqrt()) as usize);
+    let series = fold_terms(terms, front, |k, rest| 1.0 + rest * x / (a + k)) / a;
+    let fraction = fold_terms(terms, front, |k, rest| x + (k * 2.0 - 1.0) - a - k * (k - a) / rest);
     let is_lower = x.below(a + 1.0);
     both_tails(is_lower, front + is_lower.select(series, fraction.reciprocal()).log())
 }

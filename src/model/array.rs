@@ -11,31 +11,38 @@ pub struct Array<'g> {
     pub expr: Expr<'g>,
     /// Empty for a scalar, `[n]` for a vector, `[rows, columns]` for a matrix.
     pub shape: Vec<usize>,
-    pub labels: Option<Rc<Labels>>,
+    /// Those of a vector's elements or of a matrix's rows, and those of its columns.
+    pub labels: [Option<Rc<Labels>>; 2],
     /// Whether the text makes it depend on a parameter, even a fixed one.
     pub random: bool,
     /// Whether it holds truth values, which as an index are a mask.
     pub truth: bool,
 }
 
-/// The names of a vector's elements.
+/// The names along one axis of an array.
 #[derive(PartialEq)]
 pub struct Labels {
     pub names: IndexSet<String>,
-    /// The column that gave them, if it has each once but in another order.
-    reordered: Option<String>,
+    /// The column that gave them, and the number of each of its rows' labels.
+    pub column: String,
+    pub of_rows: Vec<usize>,
 }
 
 impl Labels {
     /// Orders labels by number if all are numbers, else by first appearance.
     pub fn new(column: &str, cells: &[String]) -> Self {
-        let mut names: IndexSet<String> = cells.iter().cloned().collect();
+        let mut names: IndexSet<String> = cells.iter().collect::<IndexSet<_>>().into_iter().cloned().collect();
         let number = |name: &String| name.parse::<f64>().ok();
         if names.iter().all(|name| number(name).is_some()) {
             names.sort_by_cached_key(|name| (number(name).map(ordered_bits), name.clone()));
         }
-        let reordered = names.len() == cells.len() && !names.iter().eq(cells);
-        Self { names, reordered: reordered.then(|| column.to_owned()) }
+        let of_rows = cells.iter().filter_map(|cell| names.get_index_of(cell)).collect();
+        Self { names, column: column.to_owned(), of_rows }
+    }
+
+    /// Whether the column has each label once, but in another order.
+    pub fn are_reordered(&self) -> bool {
+        self.names.len() == self.of_rows.len() && !self.of_rows.is_sorted()
     }
 
     /// Two labels that may be spellings of one: `1.1` and `1.10`, or `North` and `north.`.
@@ -66,7 +73,7 @@ pub enum Value<'g> {
 
 impl<'g> Array<'g> {
     pub fn new(expr: Expr<'g>, shape: &[usize], random: bool) -> Self {
-        Self { expr, shape: shape.to_vec(), labels: None, random, truth: false }
+        Self { expr, shape: shape.to_vec(), labels: [None, None], random, truth: false }
     }
 
     pub fn scalar(expr: Expr<'g>) -> Self {
@@ -90,37 +97,62 @@ impl<'g> Array<'g> {
         describe(&self.shape)
     }
 
-    /// Applies `function` element by element. Scalars broadcast; other shapes must be equal.
+    /// Where an element is, counting from 1 as a reader of the data does.
+    pub fn place(&self, element: usize) -> String {
+        match self.shape[..] {
+            [_, columns] => format!("row {}, column {}", element / columns + 1, element % columns + 1),
+            _ => format!("row {}", element + 1),
+        }
+    }
+
+    /// Applies `function` element by element. A scalar stands for every element and a vector for every row of a
+    /// matrix; other shapes must be equal.
     pub fn zip(operands: &[&Self], function: impl FnOnce(&[Expr<'g>]) -> Expr<'g>) -> Result<Self, String> {
         let arrays = || operands.iter().filter(|operand| !operand.shape.is_empty());
-        let model = arrays().find(|array| array.labels.is_some()).or(arrays().next()).unwrap_or(&operands[0]);
-        if arrays().any(|array| array.shape != model.shape) {
+        let rank = |array: &&&Self| (array.shape.len(), array.labels.iter().flatten().count());
+        let model = operands.iter().rev().max_by_key(rank).unwrap_or(&operands[0]);
+        if arrays().any(|array| !model.shape.ends_with(&array.shape)) {
             let shapes: Vec<String> = arrays().map(|array| array.describe()).collect();
-            let hint = if model.labels.is_some() {
+            let hint = if model.labels[0].is_some() {
                 "; pick a labelled vector's element for each row with `name[column]`"
             } else {
                 ""
             };
             return Err(format!("the shapes do not match: {}{hint}", shapes.join(" and ")));
         }
-        if let Some(labels) = &model.labels {
-            for array in arrays() {
-                match (&array.labels, &labels.reordered) {
-                    (Some(other), _) if !other.names.iter().eq(&labels.names) => {
-                        return Err("these vectors have different labels".into());
-                    }
-                    (None, Some(column)) if !array.random => {
-                        return Err(format!(
-                            "the labels are in numerical order and the rows are not; index with `[{column}]` to match them"
-                        ));
-                    }
-                    _ => {}
-                }
+        for (axis, from_end) in (0..model.shape.len()).rev().zip(1..) {
+            let along = || arrays().filter_map(|array| Some(&array.labels[array.shape.len().checked_sub(from_end)?]));
+            let Some(labels) = model.labels[axis].as_ref().or(along().flatten().next()) else { continue };
+            if along().flatten().any(|other| !other.names.iter().eq(&labels.names)) {
+                return Err("these arrays have different labels".into());
+            }
+            if let Some(own) = along().flatten().find(|own| own.are_reordered() && along().any(Option::is_none)) {
+                return Err(format!(
+                    "the labels are in numerical order and the rows are not; index with `[{}]` to match them",
+                    own.column
+                ));
             }
         }
-        let exprs: Vec<Expr> = operands.iter().map(|operand| operand.expr).collect();
+        let exprs: Vec<Expr> = operands.iter().map(|operand| operand.across(&model.shape)).collect();
         let expr = function(&exprs).repeat_to(model.shape.iter().product());
         Ok(Self { expr, random: operands.iter().any(|operand| operand.random), truth: false, ..(*model).clone() })
+    }
+
+    /// This as an operand beside an array whose shape ends as this one's does.
+    pub fn across(&self, shape: &[usize]) -> Expr<'g> {
+        if self.shape.len() == 1 && shape.len() == 2 { self.expr.cycle(shape[0] * shape[1]) } else { self.expr }
+    }
+
+    /// Column k of a matrix, or element k of a vector.
+    pub fn column(&self, k: usize) -> Self {
+        let (width, rest) = self.shape.split_last().unwrap_or((&1, &[]));
+        Self::new(self.expr.slice(k, *width, rest.iter().product()), rest, self.random)
+    }
+
+    pub fn transposed(&self) -> Self {
+        let [rows, columns] = self.shape[..] else { return self.clone() };
+        let labels = [self.labels[1].clone(), self.labels[0].clone()];
+        Self { expr: self.expr.transpose(rows, columns), shape: vec![columns, rows], labels, ..self.clone() }
     }
 
     /// The matrix product, in which a vector is a row on the left and a column on the right.
@@ -128,14 +160,17 @@ impl<'g> Array<'g> {
         let (sizes, shape) = match (&self.shape[..], &right.shape[..]) {
             (&[a], &[b]) if a == b => ([1, a, 1], vec![]),
             (&[rows, a], &[b]) if a == b => ([rows, a, 1], vec![rows]),
-            (&[a], &[b, columns]) if a == b => {
-                return Self::new(right.expr.transpose(b, columns), &[columns, b], right.random).product(self);
+            (&[a], &[b, _]) if a == b => {
+                return right.transposed().product(self);
             }
             (&[rows, a], &[b, columns]) if a == b => ([rows, a, columns], vec![rows, columns]),
             _ => return Err(format!("the shapes do not match: {} @ {}", self.describe(), right.describe())),
         };
         check_size(shape.iter().map(|&extent| extent as f64).product())?;
-        Ok(Self::new(self.expr.product(right.expr, sizes), &shape, self.random || right.random))
+        let mut product = Self::new(self.expr.product(right.expr, sizes), &shape, self.random || right.random);
+        let outer = self.labels[..self.shape.len() - 1].iter().chain(&right.labels[1..right.shape.len()]);
+        product.labels.iter_mut().zip(outer).for_each(|(own, labels)| own.clone_from(labels));
+        Ok(product)
     }
 
     /// Scalars as a vector, or vectors as the rows of a matrix.

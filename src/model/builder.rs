@@ -1,11 +1,11 @@
 //! Gathers a model's text, data and overrides, and compiles them.
 
-use super::data::{self, Column, Text};
-use super::syntax::{Name, Source, Statement, suggestion};
-use super::{BUILT_IN_MODELS, Model, compile, names};
+use super::data::{self, Column, Found, Text};
+use super::syntax::{Source, Span, Statement, Wanted, suggestion};
+use super::{BUILT_IN_MODELS, Model, compile, mvnormal, names};
 use crate::error::ensure;
 use crate::{Error, Result};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -14,14 +14,19 @@ use std::path::{Path, PathBuf};
 pub(super) struct Inputs {
     pub constants: IndexMap<String, Vec<f64>>,
     pub fixed: IndexMap<String, Vec<f64>>,
+    /// How often the steps of integrals, ODEs and root searches have been doubled.
+    #[serde(default)]
+    pub refinement: u32,
 }
 
 /// All that compiling needs.
+#[derive(Clone)]
 pub(super) struct Recipe {
     pub source: Source,
     pub statements: Vec<Statement>,
     pub data: HashMap<String, Column>,
     pub inputs: Inputs,
+    pub factors: mvnormal::Factors,
 }
 
 #[derive(Clone, Debug)]
@@ -133,40 +138,43 @@ impl ModelBuilder {
             source: self.source.clone(),
             statements,
             inputs: self.inputs.clone(),
+            factors: Default::default(),
         };
         compile::compile(&recipe.into(), Default::default())
     }
 
     fn read_data(&self, statements: &[Statement]) -> Result<HashMap<String, Column>> {
         let mut columns = HashMap::new();
-        let mut unbound: Vec<&Name> = Vec::new();
+        let mut unbound: Vec<&Wanted> = Vec::new();
         for statement in statements {
-            let Statement::Data { names, file } = statement else { continue };
+            let Statement::Data { columns: wanted, file } = statement else { continue };
             let Some(file) = file else {
-                unbound.extend(names);
+                unbound.extend(wanted);
                 continue;
             };
             let path = self.folder.join(&file.text);
-            let at = |name: &Name, message: String| self.source.error(name.span.slip(message));
-            if let Some(name) = names.iter().find(|name| self.arrays.contains_key(&name.text)) {
+            let at = |span: Span, message: String| self.source.error(span.slip(message));
+            if let Some(Wanted { name, .. }) = wanted.iter().find(|own| self.arrays.contains_key(&own.name.text)) {
                 return Err(at(
-                    name,
+                    name.span,
                     format!("`{}` is given as an array and is also read from a file; remove one", name.text),
                 ));
             }
-            if data::is_npy(&path) && names.len() > 1 {
-                return Err(at(file, "a `.npy` file holds one array, so it takes one name".into()));
+            if data::is_npy(&path) && wanted.len() > 1 {
+                return Err(at(file.span, "a `.npy` file holds one array, so it takes one name".into()));
             }
-            let found = data::read(&path, &texts(names)).map_err(|error| at(file, error.to_string()))?;
+            let found =
+                read(&path, &wanted.iter().collect::<Vec<_>>()).map_err(|error| at(file.span, error.to_string()))?;
             columns.extend(found.columns);
-            if let Some(name) = names.iter().find(|name| !columns.contains_key(&name.text)) {
-                return Err(at(name, lacks(&path, &name.text, &found.available)));
+            if let Some(missing) = wanted.iter().find(|own| !columns.contains_key(&own.name.text)) {
+                return Err(at(missing.name.span, lacks(&path, missing, &found.available)));
             }
         }
 
-        for name in texts(unbound.iter().copied()) {
+        for Wanted { name, header } in &unbound {
+            let name = &name.text;
             let origin = format!("the array `{name}`");
-            columns.extend(match self.arrays.get(name) {
+            columns.extend(match self.arrays.get(name).or(self.arrays.get(header)) {
                 Some(Given::Numbers(values, shape)) => {
                     Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone(), false)?))
                 }
@@ -181,23 +189,23 @@ impl ModelBuilder {
         // A `.npy` file has no names, so it gets what the other files leave.
         let (arrays, tables): (Vec<_>, Vec<_>) = self.files.iter().partition(|path| data::is_npy(path));
         for path in tables.into_iter().chain(arrays) {
-            let mut wanted = texts(unbound.iter().copied());
+            let mut wanted = unbound.clone();
             ensure!(
                 !wanted.is_empty(),
                 "{} is not needed: the model has no `data` statement without `from`",
                 path.display()
             );
             if data::is_npy(path) {
-                wanted.retain(|name| !columns.contains_key(*name));
+                wanted.retain(|own| !columns.contains_key(&own.name.text));
                 let only = wanted.len() == 1;
-                wanted.retain(|name| only || path.file_stem().is_some_and(|stem| stem == *name));
+                wanted.retain(|own| only || path.file_stem().is_some_and(|stem| *stem == *own.header));
                 ensure!(
                     !wanted.is_empty(),
                     "cannot tell which data {} holds; name the file after it, or use `from`",
                     path.display()
                 );
             }
-            let found = data::read(path, &wanted)?;
+            let found = read(path, &wanted)?;
             ensure!(!found.columns.is_empty(), "{}", lacks(path, wanted[0], &found.available));
             for (name, column) in found.columns {
                 ensure!(
@@ -206,11 +214,11 @@ impl ModelBuilder {
                     path.display()
                 );
             }
-            if let Some(missing) = wanted.iter().find(|name| !columns.contains_key(**name)) {
+            if let Some(missing) = wanted.iter().find(|own| !columns.contains_key(&own.name.text)) {
                 hint = lacks(path, missing, &found.available);
             }
         }
-        match unbound.iter().find(|name| !columns.contains_key(&name.text)) {
+        match unbound.iter().map(|own| &own.name).find(|name| !columns.contains_key(&name.text)) {
             Some(name) => Err::<_, Error>(
                 self.source.error(name.span.slip(format!("there is no data for `{}`: {hint}", name.text))),
             ),
@@ -219,13 +227,25 @@ impl ModelBuilder {
     }
 }
 
-fn texts<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<&'a str> {
-    names.into_iter().map(|name| name.text.as_str()).collect()
+/// Reads columns by their headers, and gives them their names in the model.
+fn read(path: &Path, wanted: &[&Wanted]) -> Result<Found> {
+    let headers: IndexSet<&str> = wanted.iter().map(|own| own.header.as_str()).collect();
+    let Found { columns, available } = data::read(path, &Vec::from_iter(headers))?;
+    let named = |own: &&Wanted| {
+        columns
+            .iter()
+            .find(|(header, _)| *header == own.header)
+            .map(|(_, column)| (own.name.text.clone(), column.clone()))
+    };
+    Ok(Found { columns: wanted.iter().filter_map(named).collect(), available })
 }
 
-fn lacks(path: &Path, name: &str, available: &[String]) -> String {
+fn lacks(path: &Path, Wanted { name, header }: &Wanted, available: &[String]) -> String {
     let shown: Vec<String> =
         available.iter().take(30).map(|name| format!("{:?}", name.chars().take(40).collect::<String>())).collect();
     let has = if shown.is_empty() { "it is empty".into() } else { format!("it has {}", shown.join(", ")) };
-    format!("{} has nothing named `{name}`; {has}", path.display())
+    let longer = available.iter().find(|own| own.to_lowercase().starts_with(&header.to_lowercase()) && *own != header);
+    let hint = longer
+        .map_or(String::new(), |own| format!("; to take a column by its header, write `{} = {own:?}`", name.text));
+    format!("{} has nothing named `{header}`; {has}{hint}", path.display())
 }

@@ -26,7 +26,7 @@ pub(super) struct Score {
 
 impl Parameter {
     pub(super) fn coordinates(&self) -> Range<usize> {
-        self.first..self.first + self.variable.size()
+        self.first..self.first + self.sticks.map_or(self.variable.size(), |sticks| sticks.coordinates())
     }
 }
 
@@ -92,9 +92,10 @@ impl Model {
     /// A given model's coordinates, for rows of its parameters' elements, of which it has some.
     pub(crate) fn coordinates_of(&self, values: &[f64]) -> Vec<f64> {
         let (builder, mut first) = (Builder::default(), 0);
-        let invert = |Parameter { variable, coordinate, .. }: &Parameter| {
+        let invert = |Parameter { variable, coordinate, sticks, .. }: &Parameter| {
             first += variable.size();
-            coordinate.of_value(builder.coordinates(first - variable.size()..first)).repeat_to(variable.size()).id
+            let own = builder.coordinates(first - variable.size()..first);
+            sticks.map_or_else(|| coordinate.of_value(own).repeat_to(own.len()), |sticks| sticks.invert(own)).id
         };
         let outputs: Vec<Id> = self.parameters.iter().map(invert).collect();
         Program::<f64>::new(&builder.finish(), &outputs, self.dimension()).evaluate(values)

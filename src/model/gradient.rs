@@ -59,7 +59,7 @@ impl Model {
         let span = (0..self.likelihood.terms.len()).find(is_guilty).map(|term| self.likelihood.terms[term].1).or(own);
         let message = format!(
             "the gradient against `{}` is not finite at any of {tried} starting points; look for a square root, a logarithm or a power of 0, or use a slice sampler",
-            self.column_names().get(element).map_or("", String::as_str)
+            self.coordinate_names().get(element).map_or("", String::as_str)
         );
         self.error(span.unwrap_or_default(), message)
     }

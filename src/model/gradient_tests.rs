@@ -40,33 +40,55 @@ fn assert_gradient(source: &str, range: std::ops::Range<f64>) {
 
 #[test]
 fn every_function_has_its_gradient() {
-    let mut tested = 0;
+    const ARGUMENTS: &[&str] = &[
+        "2.5 + v",
+        "-2.5 + v",
+        "0.5 + v",
+        "v, a",
+        "a, v",
+        "v, sin(3 * v)",
+        "9 * v, 0.5 + a",
+        "2",
+        "outer(v, v) + diag(2 + v)",
+        "a + v, [-1, 0.05, 2], [3, 1, 4]",
+        "a + v, [-1, 0.05, 2] + a / 9, v",
+        "x * exp(a * x) - v, x, -1 + a, 2",
+        "f, v, 0, [0.5, 2]",
+        "f, v",
+        "v, logistic(a, 2 + v)",
+    ];
     for name in functions::names() {
-        for arguments in ["2.5 + v", "-2.5 + v", "v, a", "a, v", "v, sin(3 * v)"] {
-            let source = format!("a ~ flat()\nv[3] ~ flat()\nloglike += sin({name}({arguments}))");
-            if Model::builder(&source)
-                .build()
-                .is_ok_and(|model| model.log_density(&[0.1; 4]).unwrap().likelihood.is_finite())
-            {
+        let mut tested = 0;
+        for arguments in ARGUMENTS {
+            let start = "a ~ flat()\nv[3] ~ flat()\nf(s, t) = sin(a * s * t + v[0])";
+            let source = format!("{start}\nloglike += sin({name}({arguments}))");
+            let is_finite = |model: &Model, v| model.log_density(&[0.1, 0.1, v, 0.1]).unwrap().likelihood.is_finite();
+            if Model::builder(&source).build().is_ok_and(|model| is_finite(&model, 0.1) && is_finite(&model, -0.39)) {
                 assert_gradient(&source, -0.4..0.4);
                 tested += 1;
             }
         }
+        assert!(tested > 0, "no arguments suit `{name}`");
     }
-    assert!(tested >= 2 * functions::names().count());
 }
 
 #[test]
 fn every_distribution_has_its_gradient_as_a_prior_and_as_a_likelihood() {
     for distribution in DISTRIBUTIONS {
         let (name, count) = (distribution.name, distribution.arguments.len());
-        let arguments = if name == "binomial" { "5, a".into() } else { ["a", "b", "c"][..count].join(", ") };
+        let arguments = match distribution.arguments[0].0 {
+            "n" => ["5", "a", "b"][..count].join(", "),
+            _ => ["a", "b", "c"][..count].join(", "),
+        };
         let start = "a ~ uniform(0.2, 0.6)\nb ~ uniform(2, 3)\nc ~ lognormal(0, 1)";
         let lines = match distribution.continuous {
-            None => vec![format!("[0, 1, 1] ~ {name}({arguments})")],
+            _ if distribution.is_atom() => vec![format!("[0, 1] ~ mixture(a, {name}(0), 1 - a, poisson(b))")],
+            _ if distribution.log_tails.is_none() => vec![format!("[0, 1, 1] ~ {name}({arguments})")],
+            None => vec![format!("[1, 2, 3] ~ {name}({arguments}) in (1, 4) censored above if [0, 1, 0]")],
             Some(_) => [
                 "[0.7, 0.8] ~ #",
                 "0.7 ~ # in (0.65, 0.9)",
+                "[0.7, 0.8] ~ # censored below if [1, 0] censored above if [0, 1]",
                 "x[2] ~ #",
                 "x ~ # in (0.65, inf)",
                 "x ~ # in (a, 0.9)",
@@ -98,6 +120,17 @@ fn arrays_branches_and_scans_have_their_gradients() {
         "[1, 2, 3] ~ mvnormal(v[1:], [[3, sin(a), 0], [sin(a), 2, 0.1], [0, 0.1, exp(a)]])",
         "x[3] ~ mvnormal(a, [[3, 1, 0], [1, 2, 0.1], [0, 0.1, 1]])",
         "x[3] ~ flat() in ([-inf, 0, 1], [2, inf, 3])\ny[3] ~ normal(0, 1) in (-inf, a) sorted\nloglike += x * y",
+        "t = [k / 3 for k in 0..10]\nk(x, y) = exp(a - (x - y)^2 * exp(v[0]))\nsin(t) ~ gp(h[:10], k, t, noise=exp(v[1]))",
+        "R[4, 4] ~ lkj(2 + sin(a))\nu[6, 4] ~ mvnormal(v, R)\np[2, 3] ~ dirichlet(exp(v[1:]))\n[2, 0] ~ categorical(p)",
+        "p[40] ~ dirichlet(2)\nloglike += p * h[:40]\n[0.2, 0.8] ~ dirichlet(exp(v[2:]))",
+        "T[2, 2] ~ dirichlet(2)\n[1, 0, 2, 4] ~ hmm(softmax(v[2:]), T, normal(a, 1), laplace(v, 2))",
+        "c[3] ~ normal(0, 1) sorted\n[0, 3, 1, 2] ~ ordered_logistic(v, c)\n[3, 1] ~ categorical_logit(M)",
+        "[-1, 1, 2, 3] ~ mixture(softmax(v[1:]), normal(a, 1), gamma(2, exp(v)), cauchy(v, 2))",
+        "loglike += cos(true_anomaly(9 * v, sigmoid(a)) + a) + sin(atan2(v, a)) + [sin(h[k] * a) for k in 0..30][:4]",
+        "u[0] = 1\nw[0] = v\nu[t] = root(x^3 + x - u[t - 1] - w[t - 1, 0], x, -9, 9) for t in 1..4
+w[t] = sin(w[t - 1] * u[t]) for t in 1..4\nloglike += w",
+        "loglike += sum(logpdf(h[:2], mvnormal(0, diag(exp(v[:2] + h[k])) + 0.5)) for k in 0..20)",
+        "loglike += if a > 0 then sum(cholesky(a * (identity(2) + 1))) else a",
         "phi ~ uniform(0, 1) periodic\nloglike += cos(2 * pi * phi) + log_ndtr(20 * a)",
     ];
     bodies.iter().for_each(|body| assert_gradient(&format!("{start}{body}"), -1.0..1.0));

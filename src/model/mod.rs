@@ -11,8 +11,13 @@ mod draw;
 mod forms;
 mod functions;
 mod gradient;
+mod hidden;
 mod mvnormal;
 mod names;
+mod observed;
+mod refine;
+mod simulate;
+mod sticks;
 mod stored;
 mod syntax;
 mod unconstrained;
@@ -24,6 +29,7 @@ pub(crate) use data::read_numbers;
 pub(crate) use forms::Form;
 pub(crate) use gradient::{Slope, Slopes};
 pub(crate) use mvnormal::factor;
+pub use observed::Observation;
 pub use variable::Variable;
 
 use crate::error::ensure;
@@ -31,10 +37,11 @@ use crate::graph::{Builder, Graph, Id, Program};
 use crate::{Error, Result};
 use builder::Recipe;
 use coordinate::Coordinate;
-use distributions::Distribution;
+use distributions::{Distribution, Univariate};
 use rayon::prelude::*;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use sticks::Sticks;
 use syntax::Span;
 
 /// A log likelihood this low or lower counts as L = 0, and is stored as this value.
@@ -65,6 +72,9 @@ pub struct Model {
     requirements: Vec<(Id, Span)>,
     parameters: Vec<Parameter>,
     derived: Vec<Variable>,
+    observed: Vec<observed::Statement>,
+    /// The first integral, ODE or root search.
+    discretised: Option<Span>,
     warnings: Vec<String>,
 }
 
@@ -77,11 +87,19 @@ pub(crate) struct Likelihood {
     terms: Vec<(Id, Span)>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 enum Family {
     Flat,
+    /// Of each element by itself.
+    Each(Univariate),
     Mvnormal,
-    Table(&'static Distribution),
+    Dirichlet,
+    Lkj,
+    /// With this many classes.
+    Categorical(usize),
+    OrderedLogistic,
+    /// A hidden Markov chain, with each state's distribution.
+    Hidden(Vec<&'static Distribution>),
 }
 
 #[derive(Clone, Debug)]
@@ -90,12 +108,14 @@ struct Parameter {
     /// Its first coordinate.
     first: usize,
     family: Family,
-    /// The distribution's arguments, then the lower and the upper bound.
+    /// How coordinates make its elements, where they do not go one to one.
+    sticks: Option<Sticks>,
+    /// What a draw needs: the distribution's arguments and the two bounds, or the sticks' shapes.
     inputs: Vec<Id>,
     truncated: bool,
     sorted: bool,
     coordinate: Coordinate,
-    /// The logarithm of each element's slope against its coordinate.
+    /// The logarithm of each element's slope against its coordinate, or 0 for sticks.
     log_slope: Id,
     /// In the model as it was given, its unconstrained coordinates. In any other form, its given ones.
     twin: Id,
@@ -217,10 +237,40 @@ impl Model {
         );
         let point = if values.is_empty() { vec![0.0] } else { self.coordinates_of(values) };
         let results = self.graph.evaluate(&[self.value_prior, self.likelihood.varying], &point);
-        let prior = if results[0][0].is_nan() { f64::NEG_INFINITY } else { results[0][0] };
+        let prior = if results[0][0].is_nan() || !self.is_on_sticks(values, &point) {
+            f64::NEG_INFINITY
+        } else {
+            results[0][0]
+        };
         let extra =
             self.likelihood.closure.as_ref().filter(|_| prior.is_finite()).map_or(0.0, |closure| closure(values));
         Ok(LogDensity { prior, likelihood: results[1][0] + self.likelihood.offset + extra })
+    }
+
+    /// Whether each simplex and correlation matrix among `values` is one, and so comes back from its coordinates.
+    fn is_on_sticks(&self, mut values: &[f64], point: &[f64]) -> bool {
+        self.parameters.iter().all(|Parameter { variable, sticks, .. }| {
+            let own = values.split_off(..variable.size()).unwrap_or_default();
+            sticks.is_none()
+                || self.graph.evaluate(&[variable.node], point)[0].iter().zip(own).all(|(a, b)| (a - b).abs() < 1e-6)
+        })
+    }
+
+    /// For each parameter element, whether it is the same in every draw, as a correlation matrix's diagonal is.
+    pub(crate) fn pinned_elements(&self) -> Vec<bool> {
+        let each = |&Parameter { ref variable, sticks, .. }: &Parameter| {
+            (0..variable.size()).map(move |element| sticks.is_some_and(|sticks| sticks.is_pinned(element)))
+        };
+        self.parameters.iter().flat_map(each).collect()
+    }
+
+    /// For each coordinate, the name of the element that it settles.
+    pub(crate) fn coordinate_names(&self) -> Vec<String> {
+        let each = |Parameter { variable, sticks, .. }: &Parameter| match (variable.element_names(), sticks) {
+            (names, None) => names,
+            (names, Some(sticks)) => sticks.elements().into_iter().map(|element| names[element].clone()).collect(),
+        };
+        self.parameters.iter().flat_map(each).collect()
     }
 
     /// What a device computes: the log prior, the log likelihood, and the closure's arguments if there is one.
@@ -265,7 +315,7 @@ impl Model {
         self.program(&self.variables().map(|variable| variable.node).chain([self.value_prior]).collect::<Vec<_>>())
     }
 
-    /// The slope of each parameter element against its coordinate.
+    /// For each coordinate, its element's slope against it. A simplex or a correlation matrix has 1.
     pub(crate) fn value_slopes(&self, point: &[f64]) -> Vec<f64> {
         let roots: Vec<Id> = self.parameters.iter().map(|parameter| parameter.log_slope).collect();
         self.graph.evaluate(&roots, point).into_iter().flatten().map(f64::exp).collect()
@@ -348,3 +398,7 @@ impl Model {
 
 #[cfg(test)]
 mod gradient_tests;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;

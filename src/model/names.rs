@@ -2,8 +2,9 @@
 //!
 //! It reads the text alone, so a slip is found even where `--set` or `--fix` leaves it unevaluated.
 
+use super::distributions;
+use super::functions::{self, Special};
 use super::syntax::{Checked, Element, Kind, Name, Span, Statement, Subscript, Term, Tilde, suggestion};
-use super::{distributions, functions};
 use indexmap::{IndexMap, IndexSet};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,8 +69,8 @@ impl<'a> Scope<'a> {
 
     fn statement(&mut self, statement: &'a Statement) -> Checked<()> {
         match statement {
-            Statement::Data { names, .. } => {
-                names.iter().try_for_each(|name| self.define(name, Role::Data { used: false }))
+            Statement::Data { columns, .. } => {
+                columns.iter().try_for_each(|column| self.define(&column.name, Role::Data { used: false }))
             }
             Statement::Constant { name, value } => self.term(value).and_then(|()| self.define(name, Role::Constant)),
             Statement::Named { name, value } | Statement::Derived { name, value, .. } => {
@@ -107,13 +108,84 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn tilde(&mut self, tilde: &'a Tilde) -> Checked<()> {
-        let Name { text, span } = &tilde.distribution;
+    /// A distribution's arguments, among which there may be further distributions, or a kernel.
+    fn law(&mut self, Name { text, span }: &Name, arguments: &'a [Term]) -> Checked<()> {
         if !distributions::names().any(|name| name == text) {
             return Err(span.slip(format!("unknown distribution `{text}`{}", suggestion(text, distributions::names()))));
         }
+        let check = match text.as_str() {
+            "mixture" | "hmm" => Self::component,
+            "gp" => Self::term_or_function,
+            _ => Self::term,
+        };
+        arguments.iter().try_for_each(|argument| match &argument.kind {
+            Kind::Keyword(_, value) => check(self, value),
+            _ => check(self, argument),
+        })
+    }
+
+    fn is_function(&self, name: &str) -> bool {
+        self.functions.contains(name) || functions::names().any(|own| own == name)
+    }
+
+    /// A distribution or a value.
+    fn component(&mut self, term: &'a Term) -> Checked<()> {
+        match &term.kind {
+            Kind::Call(name, arguments) if !self.is_function(&name.text) => self.law(name, arguments),
+            Kind::Each(counter, parts) => {
+                self.terms(&parts[1..]).and_then(|()| self.bound(&counter.text, &parts[0], Self::component))
+            }
+            _ => self.term(term),
+        }
+    }
+
+    fn term_or_function(&mut self, term: &'a Term) -> Checked<()> {
+        if term.as_name().is_some_and(|name| self.functions.contains(name)) {
+            // The name may be that of data too, and only the compiler knows which is meant.
+            _ = self.term(term);
+            return Ok(());
+        }
+        self.term(term)
+    }
+
+    /// Checks a term that has one more local name.
+    fn bound(&mut self, name: &'a str, term: &'a Term, check: fn(&mut Self, &'a Term) -> Checked<()>) -> Checked<()> {
+        self.locals.push(name);
+        check(self, term)?;
+        self.locals.pop();
+        Ok(())
+    }
+
+    fn call(&mut self, Name { text, span }: &Name, arguments: &'a [Term]) -> Checked<()> {
+        if !self.is_function(text) {
+            if distributions::names().any(|name| name == text) {
+                return Err(span.slip(format!("`{text}` is a distribution, and belongs after `~` or in `logpdf`")));
+            }
+            let known = self.functions.iter().copied().chain(functions::names().map(|name| -> &str { name }));
+            return Err(span.slip(format!("unknown function `{text}`{}", suggestion(text, known))));
+        }
+        let Some((special, usage)) = functions::special(text).filter(|_| !self.functions.contains(text.as_str()))
+        else {
+            return self.terms(arguments);
+        };
+        match (special, arguments) {
+            (Special::Integrate | Special::Root, [body, Term { kind: Kind::Name(variable), .. }, low, high]) => {
+                self.term(low).and_then(|()| self.term(high)).and_then(|()| self.bound(variable, body, Self::term))
+            }
+            (Special::Ode, [function, _, _, _]) | (Special::Covariance, [function, _]) => {
+                self.term_or_function(function).and_then(|()| self.terms(&arguments[1..]))
+            }
+            (Special::Density | Special::Tail(_), [value, Term { kind: Kind::Call(name, arguments), .. }]) => {
+                self.term(value).and_then(|()| self.law(name, arguments))
+            }
+            _ => Err(span.slip(format!("`{text}` is written `{text}({usage})`"))),
+        }
+    }
+
+    fn tilde(&mut self, tilde: &'a Tilde) -> Checked<()> {
+        self.law(&tilde.distribution, &tilde.arguments)?;
         let bounds = tilde.bounds.iter().flat_map(|bounds| bounds.iter());
-        tilde.arguments.iter().map(|argument| &argument.value).chain(bounds).try_for_each(|term| self.term(term))?;
+        bounds.chain(tilde.censored.iter().flatten()).try_for_each(|term| self.term(term))?;
         let Some((name, sizes)) = tilde.declaration() else { return self.term(&tilde.left) };
         match self.values.get(&name.text) {
             Some((Role::Data { .. } | Role::Value | Role::Series, _)) => self.term(&tilde.left),
@@ -122,16 +194,10 @@ impl<'a> Scope<'a> {
                 name.text
             ))),
             Some((Role::Constant, _)) | None => {
-                self.subscripts(sizes).and_then(|()| self.define(&name, Role::Parameter))
+                sizes.iter().flat_map(Subscript::parts).try_for_each(|size| self.term(size))?;
+                self.define(&name, Role::Parameter)
             }
         }
-    }
-
-    fn subscripts(&mut self, subscripts: &'a [Subscript]) -> Checked<()> {
-        subscripts.iter().try_for_each(|subscript| match subscript {
-            Subscript::At(term) => self.term(term),
-            Subscript::Slice(parts) => parts.iter().flatten().try_for_each(|term| self.term(term)),
-        })
     }
 
     fn terms(&mut self, terms: &'a [Term]) -> Checked<()> {
@@ -140,10 +206,12 @@ impl<'a> Scope<'a> {
 
     fn term(&mut self, term: &'a Term) -> Checked<()> {
         match &term.kind {
-            Kind::Number(_) | Kind::Text(_) => Ok(()),
             Kind::Name(name) if self.locals.contains(&&**name) => Ok(()),
             Kind::Name(name) => {
                 let Some((role, _)) = self.values.get_mut(name) else {
+                    if self.functions.contains(name.as_str()) {
+                        return Err(term.span.slip(format!("`{name}` is a function, and needs its arguments here")));
+                    }
                     let known = self.locals.iter().copied().chain(self.values.keys().rev().map(String::as_str));
                     return Err(term.span.slip(format!("unknown name `{name}`{}", suggestion(name, known))));
                 };
@@ -152,30 +220,11 @@ impl<'a> Scope<'a> {
                 }
                 Ok(())
             }
-            Kind::List(terms) => self.terms(terms),
-            Kind::Negate(inner) | Kind::Not(inner) => self.term(inner),
-            Kind::Chain(first, rest) => {
-                self.term(first).and_then(|()| rest.iter().try_for_each(|(_, term)| self.term(term)))
+            Kind::Call(name, arguments) => self.call(name, arguments),
+            Kind::Sum(counter, parts) | Kind::Each(counter, parts) => {
+                self.terms(&parts[1..]).and_then(|()| self.bound(&counter.text, &parts[0], Self::term))
             }
-            Kind::If(parts) => self.terms(&parts[..]),
-            Kind::Call(Name { text, span }, arguments) => {
-                let known = || self.functions.iter().copied().chain(functions::names().map(|name| -> &str { name }));
-                if known().any(|name| name == text) {
-                    self.terms(arguments)
-                } else if distributions::names().any(|name| name == text) {
-                    Err(span.slip(format!("`{text}` is a distribution, and belongs after `~`")))
-                } else {
-                    Err(span.slip(format!("unknown function `{text}`{}", suggestion(text, known()))))
-                }
-            }
-            Kind::Index(base, subscripts) => self.term(base).and_then(|()| self.subscripts(subscripts)),
-            Kind::Sum(counter, parts) => {
-                self.terms(&parts[1..])?;
-                self.locals.push(&counter.text);
-                self.term(&parts[0])?;
-                self.locals.pop();
-                Ok(())
-            }
+            _ => term.parts().into_iter().try_for_each(|part| self.term(part)),
         }
     }
 }

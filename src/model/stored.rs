@@ -49,7 +49,8 @@ impl Model {
         let statements = source.parse().map_err(|slip| source.error(slip))?;
         names::check(&statements).map_err(|slip| source.error(slip))?;
         compile::compile(
-            &Recipe { source, statements, data: data.into_iter().collect(), inputs }.into(),
+            &Recipe { source, statements, data: data.into_iter().collect(), inputs, factors: Default::default() }
+                .into(),
             Default::default(),
         )
     }

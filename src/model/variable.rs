@@ -13,8 +13,10 @@ pub struct Variable {
     pub label: Option<String>,
     /// Empty for a scalar, `[n]` for a vector, `[rows, columns]` for a matrix.
     pub shape: Vec<usize>,
-    /// The labels of a vector's elements, if it was sized by a column.
+    /// The labels of a vector's elements or of a matrix's rows, if they were sized by a column of data.
     pub element_labels: Option<Vec<String>>,
+    /// The same for a matrix's columns.
+    pub column_labels: Option<Vec<String>>,
     /// Whether it is a `derived` value rather than a parameter.
     pub derived: bool,
     /// Whether its two bounds are the same point.
@@ -26,11 +28,14 @@ pub struct Variable {
 
 impl Variable {
     pub(super) fn new(name: &str, label: Option<String>, array: &Array, derived: bool) -> Self {
+        let [element_labels, column_labels] =
+            array.labels.each_ref().map(|labels| labels.as_ref().map(|labels| labels.names.iter().cloned().collect()));
         Self {
             name: name.to_owned(),
             label,
             shape: array.shape.clone(),
-            element_labels: array.labels.as_ref().map(|labels| labels.names.iter().cloned().collect()),
+            element_labels,
+            column_labels,
             derived,
             periodic: false,
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
@@ -43,13 +48,18 @@ impl Variable {
         self.shape.iter().product()
     }
 
+    /// The labels along axis 0 or 1.
+    pub fn axis_labels(&self, axis: usize) -> Option<&[String]> {
+        if axis == 0 { self.element_labels.as_deref() } else { self.column_labels.as_deref() }
+    }
+
     /// What stands in the brackets of each element's name: nothing for a scalar, else `0`, `0,1` or a label.
     pub fn subscripts(&self) -> Vec<Option<String>> {
-        let subscript = |i: usize| match (&self.shape[..], &self.element_labels) {
-            ([], _) => None,
-            (_, Some(labels)) => Some(labels[i].clone()),
-            ([_, columns], _) => Some(format!("{},{}", i / columns, i % columns)),
-            _ => Some(i.to_string()),
+        let along = |axis, i: usize| self.axis_labels(axis).map_or_else(|| i.to_string(), |labels| labels[i].clone());
+        let subscript = |i: usize| match self.shape[..] {
+            [] => None,
+            [_, columns] => Some(format!("{},{}", along(0, i / columns), along(1, i % columns))),
+            _ => Some(along(0, i)),
         };
         (0..self.size()).map(subscript).collect()
     }

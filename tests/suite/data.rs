@@ -26,6 +26,10 @@ fn every_form_of_a_table_gives_the_same_numbers() {
         "x\ty\n1,5\t3\n2\t\u{2212}40\n",
         " X , \"Y\" ,note,\n1.5, 3,\"a, b\",\n2,-40,,\n",
         "\"\",\"y\",\"x\"\n\"1\",3,1.5\n\"2\",-40,2\n",
+        "\"x\" \"y\"\n\"1\" 1.5 3\n\"2\" 2 -40\n",
+        "\"\";\"x\";\"y\"\n\"1\";1,5;3\n\"2\";2;-40\n",
+        ",x,y\n0,1.5,3\n1,2.0,-40\n",
+        "% gain: 2\n// model: x\n[Data]\nx,y\n1.5,3\n2,-40\n",
         "X,x,y\n9,1.5,3\n9,2,-40\n",
         "# x, y\n1.5 3\n2 -40\n",
         "# y against x\nx y z\n1.5 3 0\n2 -40 0\n",
@@ -60,7 +64,8 @@ fn bad_files_name_the_place() {
         ("t.csv", "x\n1\n\"\"\n3\n", "line 3: the cell in column `x` is empty"),
         ("t.csv", "x,y\n1,2\n#N/A,4\n", "a missing value"),
         ("t.csv", "# t x y\n# x vs y\n1 2 3\n", "could each be the header"),
-        ("t.csv", "x (s),y [m]\n1,2\n", "nothing named `x`"),
+        ("t.csv", "x (s),y [m]\n1,2\n", "write `x = \"x (s)\"`"),
+        ("t.csv", "x y\n1 1.5 3\n", "row names"),
         ("t.npz", "PK\0\0", "not a text file"),
         ("t.csv", "x,z\n1,2\n", "nothing named `y`; it has \"x\", \"z\""),
         ("t.json", r#"{"x": [1, null], "y": [1, 2]}"#, "`x` at index [1]"),
@@ -93,6 +98,26 @@ fn labels_stay_as_they_were_written() {
         names("g\n5853498713190525697\n5853498713190525696\n"),
         ["a[5853498713190525696]", "a[5853498713190525697]"]
     );
+}
+
+#[test]
+fn any_header_can_be_given_a_name() {
+    let source =
+        "data t = \"Δt (µs)\", f = \"Flux, Öl [mJy]\", again = \"δT (μs)\"\np ~ flat()\nloglike += t * f + again";
+    for table in ["Δt (µs),\"Flux, Öl [mJy]\"\n2,3\n", "Flux, O\u{308}l [mJy]\t Δt (µs)\n3\t2\n"] {
+        let model = load("t.csv", table.as_bytes(), source).unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(model.log_density(&[0.0]).unwrap().likelihood, 8.0, "{table}");
+    }
+}
+
+#[test]
+fn a_missing_label_is_not_a_group() {
+    let read = |table: &str| load("t.csv", table.as_bytes(), "data g\na[g] ~ flat()");
+    for table in ["\"\",\"g\"\n\"1\",\"a\"\n\"2\",NA\n", "g\na\nNaN\n", "g\na\n#N/A\n"] {
+        let error = read(table).unwrap_err().to_string();
+        assert!(error.contains("line 3: column `g`") && error.contains("a missing value"), "{table}: {error}");
+    }
+    assert!(read("g\nZA\nNA\n").unwrap().warnings()[0].contains("`NA` is taken as a label"));
 }
 
 fn npy(description: &str, values: Vec<u8>) -> Vec<u8> {

@@ -39,6 +39,13 @@ fn expressions_have_their_values() {
         ("mean(v) + len(v) + len(M) + min(v) + max(v) + max(x, 9)", 29.0),
         ("sd(v)^2", 8.0 / 3.0),
         ("cumsum(v)", 26.0),
+        ("M * v + 1", 119.0),
+        ("concat(v, x, [k^2 for k in 1..3]) @ [1, 0, 0, 10, 100, 1000]", 4123.0),
+        ("[k * v for k in 0..30][29, 2] + max(v[k] - k for k in 0..3)", 208.0),
+        ("transpose(M)[2] @ outer([1, x], v)[:, 1]", 75.0),
+        ("diag(diag(v) + identity(3)) + softmax(M)[1] / softmax([4, 5, 6])", 21.0),
+        ("cholesky([[x^2, 6], [6, v[1]^2]]) * [[1, 10], [100, 1000]]", 4302.0),
+        ("poly([x, 10], v)", 794.0),
         ("sum(k * v[k] for k in 0..3)", 19.0),
         ("sum(v for k in 2..2)", 0.0),
         ("sum(k * v for k in 0..100)[1]", 24750.0),
@@ -58,6 +65,9 @@ fn recurrences_look_back() {
     assert_eq!(value("f[0] = 0\nf[1] = x\nf[t] = f[t - 1] + f[t - 2] for t in 2..31\nloglike += f[30]"), 832_040.0);
     assert_eq!(value("p[0] = [x, 0]\np[t] = [[1, 0], [t, 1]] @ p[t - 1] for t in 1..5\nloglike += p[:, 1]"), 20.0);
     assert_eq!(value("v[0] = x\nv[t] = v[t - 1] + 2 * v[0] for t in 1..5\nloglike += v[-1]"), 9.0);
+    let coupled =
+        "a[0] = x\nb[0] = 0\na[t] = a[t - 1] + b[t - 1] for t in 1..16\nb[t] = a[t] + b[t - 1] for t in 1..16";
+    assert_eq!(value(&format!("{coupled}\nloglike += b[15]")), 832_040.0);
     for formula in ["v[-1] + 1", "sum(v)", "len(v)", "sum(v[:t])"] {
         let source = format!("x ~ flat()\nv[0] = x\nv[t] = {formula} for t in 1..5\nloglike += v");
         assert!(Model::builder(&source).build().unwrap_err().to_string().contains("`v[t - 1]`"), "{formula}");
@@ -136,6 +146,33 @@ fn slips_name_their_cause_line_and_column() {
         ("x[2] ~ flat()\nu = x[x[0]]", 2, 7, "does not depend on parameters"),
         ("g = [1, 2]\nx[g] ~ flat()\nu = x[0]", 3, 7, "unknown label `0`"),
         ("g = [2, 1]\nx[g] ~ flat()\n[5, 6] ~ normal(x, 1)", 3, 1, "index with `[g]`"),
+        ("g = [2, 1]\nx[g] ~ flat()\nb ~ flat()\nu = x + b * [5, 6]", 4, 5, "index with `[g]`"),
+        ("g = [2, 1, 2]\nx[g] ~ normal([5, 6, 7], 1)", 2, 1, "rows 1 and 3 both have the label `2`"),
+        ("x[2] ~ flat()\nu = x[[1, 2]]", 2, 7, "subtract 1"),
+        ("p[2] ~ dirichlet(1)\n[1, 2] ~ categorical(p)", 2, 1, "subtract 1"),
+        ("a ~ flat()\n[0.5, 0.6] ~ dirichlet(a)", 2, 1, "sum to 1"),
+        ("p ~ dirichlet(1)", 1, 1, "a vector of at least 2"),
+        ("R[2, 3] ~ lkj(1)", 1, 1, "square"),
+        ("m ~ flat()\n1 ~ mixture(0.5, normal(m, 1), 0.6, normal(0, 1))", 2, 1, "sum to 1"),
+        ("m ~ flat()\n1 ~ mixture(normal(m, 1), normal(0, 1))", 2, 1, "a weight before each"),
+        ("m ~ flat()\n1 ~ mixture(0.5, normal(m, 1), 0.5, poisson(1))", 2, 1, "both counts and continuous"),
+        ("m ~ flat()\n[1, 0.5] ~ mixture(0.5, exactly(0), 0.5, poisson(m))", 2, 1, "row 2"),
+        ("m ~ flat()\n[1, 90] ~ von_mises(m, 1)", 2, 1, "radians"),
+        ("m ~ von_mises(0, 1) in (0, 1)", 1, 25, "one whole turn"),
+        ("m ~ flat()\n[1, 2] ~ normal(m, 1) censored below if [0, 2.5]", 2, 41, "0 or 1"),
+        ("m ~ flat()\n[1, 2] ~ normal(m, 1) censored below if m > 0", 2, 41, "must be data"),
+        ("m ~ flat()\n[1, 0] ~ lognormal(m, 1) censored below if 1", 2, 1, "row 2"),
+        ("m ~ flat()\n[1, 2] ~ hmm([0.5, 0.5], [[1, 0], [1, 1]], normal(m, 1), normal(0, 1))", 2, 26, "row 2 sums"),
+        ("m ~ flat()\nk(a, b) = exp(m * (a - b))\n[1, 2] ~ gp(0, k, [0, 1])", 3, 16, "not symmetric"),
+        ("m ~ flat()\nk(a, b) = 1\n[1, 2] ~ gp(m, k, [0, 1])", 3, 1, "not positive definite"),
+        ("m ~ flat()\nk(a, b) = m\n[1, 2] ~ gp(m, k, [0, 1, 2])", 3, 1, "a vector of 3"),
+        ("m ~ flat()\nu = interp(m, [0, 1, 1], [1, 2, 3])", 2, 5, "distinct"),
+        ("m ~ flat()\nu = integrate(m, 0, 1)", 2, 5, "integrate(formula, x, lo, hi)"),
+        ("m ~ flat()\nu = root(sum([1, 2] * x) - [m, 1], x, 1, 9)", 2, 10, "each element by itself"),
+        ("m ~ flat()\nu = root(x^2 + 1, x, 0, 1)", 2, 5, "does not change sign"),
+        ("m ~ flat()\nf(t, z) = m\nu = ode(f, 1, 0, [1, -1])", 3, 18, "row 2"),
+        ("m ~ flat()\nf(t, z) = m\nu = ode(f, [1, 2], 0, [1])", 3, 9, "the state is a vector of 2"),
+        ("data \"Flux (mJy)\"", 1, 6, "needs a name"),
         ("x[2] ~ flat()\nu = x[[1, 2, 3] > 1]", 2, 7, "this mask"),
         ("p ~ beta(1, 1)\n[1, 8] ~ binomial(5, p)", 2, 1, "row 2"),
         ("r ~ flat()\n[1, 1] ~ mvnormal(0, [[1, r], [0, 1]])", 2, 1, "not symmetric"),
@@ -188,6 +225,15 @@ fn huge_and_deep_models_are_refused_quickly_or_compile() {
     assert_close(long.log_density(&[1.0, 0.0, 0.0]).unwrap().likelihood, 40_000.0 * 1f64.sin(), 1e-6, "a long sum");
 }
 
+/// Each starts with a comment, as a built-in model does.
+const INTRICATE: [&str; 5] = [
+    "#\ng = [2, 1, 2]\nR[2, 2] ~ lkj(2)\nu[g, 2] ~ mvnormal([0, 1], R * outer([1, 2], [1, 2]))\n[0, 1, 2] ~ ordered_logistic(u[g, 0], [0, 1])",
+    "#\nT[2, 2] ~ dirichlet(1)\n[0, 1] ~ hmm(T[0], T, poisson(k + 1) for k in 0..2)\n[1, 0] ~ categorical(T)\n[0.5, 0.5] ~ dirichlet(T[1])",
+    "#\na ~ mixture(0.5, gamma(2, 1), 0.5, weibull(1, 1))\nk(x, y) = exp(-abs(x - y) * a)\nf[2] ~ gp(0, k, [0, 1], noise=1)\nloglike += cholesky(covariance(k, f))",
+    "#\na ~ von_mises(0, 1)\nf(t, z) = -z * a\nloglike += ode(f, [1, 2], 0, [1, 2]) + root(x - a, x, -4, [4, 5]) + interp(a, [0, 1], [2, 3])",
+    "#\na ~ beta(1, 1)\nu[0] = a\nv[0] = [1, 2]\nu[t] = v[t - 1, 0] for t in 1..3\nv[t] = softmax(v[t - 1]) * u[t] for t in 1..3\n[0, 2] ~ mixture(a, exactly(0), 1 - a, normal(poly(a, u), 1)) censored below if [0, 1]",
+];
+
 /// Splices pieces of the built-in models together. Any outcome but a panic is right.
 #[test]
 fn mangled_models_never_panic() {
@@ -208,12 +254,17 @@ fn mangled_models_never_panic() {
         "[[1]]",
         "@",
         "é",
+        "dirichlet",
+        "lkj",
+        " censored above if 1",
+        " for k in 0..2",
     ];
-    let spare: Vec<&str> =
-        BUILT_IN_MODELS.iter().flat_map(|model| pieces(model.source)).chain(extra.repeat(30)).collect();
+    let sources: Vec<&str> = BUILT_IN_MODELS.iter().map(|model| model.source).chain(INTRICATE.repeat(3)).collect();
+    sources.iter().for_each(|source| _ = model(source));
+    let spare: Vec<&str> = sources.iter().flat_map(|source| pieces(source)).chain(extra.repeat(30)).collect();
     let mut loaded = 0;
-    for round in 0..4000 {
-        let source = BUILT_IN_MODELS[round % BUILT_IN_MODELS.len()].source;
+    for round in 0..6000 {
+        let source = sources[round % sources.len()];
         let mut text = pieces(source.split_once('\n').unwrap().1);
         for _ in 0..rng.random_range(1..3) {
             let at = rng.random_range(0..text.len());

@@ -126,6 +126,20 @@ fn special_values_and_wide_ranges_agree() {
 }
 
 #[test]
+fn factorisations_tables_and_solvers_agree() {
+    let bodies = [
+        "t = [k / 3 for k in 0..38]\nk(u, v) = exp(-abs(u - v) * (2 + a))\nsin(t) ~ gp(a, k, t, noise=0.5)",
+        "x = [k / 3 for k in 0..9]\nloglike += sin(interp(a + x, x, x^2) + interp(4 * a, x^3, x) + interp(a, x - 1, a * x))",
+        "loglike += cos(true_anomaly([1, -20, 3] * a, 0.9 * a^2) + a) + eccentric_anomaly(9 * a, 0.5) + root(x^3 + x - a, x, -2, 2)",
+        "f(t, z) = [z[1], a * t - z[0]]\nloglike += ode(f, [1, a], 0, [1, 2]) + integrate(exp(a * x - x^2), x, -inf, inf)",
+        "[1, 2, 0] ~ hmm([0.5, 0.5], softmax([[a, 0], [1, a]]), poisson(2 + a), negative_binomial(1, exp(9 * a)))",
+        "[-9, 1, 2] ~ student_t(3 + a, a, 1) censored below if [1, 1, 0]\n[0, 1] ~ von_mises(a, 20 + 9 * a)",
+        "R[3, 3] ~ lkj(5)\np[2, 3] ~ dirichlet(2)\n[0, 2] ~ categorical(p)\n[1, 0, 1] ~ mvnormal(a, R)",
+    ];
+    bodies.iter().for_each(|body| assert_lowerings_agree(&model(&format!("a ~ uniform(-1, 1)\n{body}"))));
+}
+
+#[test]
 fn arrays_too_long_for_fast_memory_agree() {
     let source =
         "data x, W\nw[70] ~ normal(0, 1)\nu = sin(w[0] * x)\nloglike += mean(u[1:] * u[:-1]) + mean(tanh(W @ w))";

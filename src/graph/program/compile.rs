@@ -159,12 +159,15 @@ impl<R: Real> Compiler<'_, R> {
             sink.how == Write::Reduce(Reduction::Sum) && fusable && used_once(sink.value)
         };
         let scaled_term = |id: Id| {
-            let Op::Binary(Binary::Add, a, b) = *graph.op(id) else { return None };
-            [(a, b), (b, a)].into_iter().find_map(|(scaled, term)| match *graph.op(scaled) {
-                Op::Affine { of, scale, shift } if used_once(scaled) && graph.table(shift) == [0.0] => {
-                    Some((scaled, of, scale, term))
-                }
-                _ => None,
+            let orders = match *graph.op(id) {
+                Op::Binary(Binary::Add, a, b) => vec![(a, b), (b, a)],
+                Op::Binary(Binary::Subtract, a, b) if matches!(graph.op(b), Op::Binary(..)) => vec![(b, a)],
+                _ => return None,
+            };
+            orders.into_iter().find(|&(scaled, _)| match *graph.op(scaled) {
+                Op::Affine { shift, .. } => used_once(scaled) && graph.table(shift) == [0.0],
+                Op::Binary(Binary::Multiply, ..) => used_once(scaled),
+                _ => false,
             })
         };
         let mut absorbed: Vec<Id> = sinks.iter().filter(summed).map(|sink| sink.value).collect();
@@ -174,12 +177,17 @@ impl<R: Real> Compiler<'_, R> {
         let mut chunks = Vec::new();
         let mut remaining = uses.clone();
         for &id in body.iter().filter(|id| !absorbed.contains(id) && self.alias(**id).is_none()).collect::<Vec<_>>() {
-            let (action, read) = match scaled_term(id) {
-                Some((_, of, scale, term)) => (
+            let (action, read) = match scaled_term(id).map(|(scaled, term)| (graph.op(scaled), term)) {
+                Some((&Op::Affine { of, scale, .. }, term)) => (
                     Action::ScaleAdd { of: self.place(of), scale: self.numbers(scale), term: self.place(term) },
                     vec![of, term],
                 ),
-                None => (self.action(id), graph.op(id).elementwise_inputs()),
+                Some((&Op::Binary(_, a, b), term)) => {
+                    let is_sum = matches!(graph.op(id), Op::Binary(Binary::Add, ..));
+                    let action = if is_sum { Action::MulAdd } else { Action::MulSubtractFrom };
+                    (action(self.place(a), self.place(b), self.place(term)), vec![a, b, term])
+                }
+                _ => (self.action(id), graph.op(id).elementwise_inputs()),
             };
             for input in read {
                 remaining.entry(input).and_modify(|count| *count -= 1);

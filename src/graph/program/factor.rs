@@ -7,18 +7,18 @@ use fearless_simd::{Simd, prelude::*};
 
 const TILE: usize = 4;
 
-/// One group's vectors in a workspace with `groups` to a row.
-pub(super) struct Matrices<'a, R: Real, S: Simd> {
+/// One group's matrices in a workspace.
+pub(super) struct Matrices<'a, R: Real, S: Simd, const GROUPS: usize> {
     pub lanes: Lanes<R, S>,
-    pub vectors: &'a mut [Reals<R, S>],
-    pub groups: usize,
+    pub rows: &'a mut [[Reals<R, S>; GROUPS]],
+    pub group: usize,
     pub size: usize,
 }
 
-impl<R: Real, S: Simd> Matrices<'_, R, S> {
+impl<R: Real, S: Simd, const GROUPS: usize> Matrices<'_, R, S, GROUPS> {
     #[inline(always)]
     fn get(&self, row: usize) -> Reals<R, S> {
-        self.vectors[row * self.groups]
+        self.rows[row][self.group % GROUPS]
     }
 
     /// A tile's rows or columns. One that overhangs the matrix repeats the last.
@@ -27,14 +27,22 @@ impl<R: Real, S: Simd> Matrices<'_, R, S> {
         std::array::from_fn(|k| (first + k).min(self.size - 1))
     }
 
-    /// Adds the outer product of the rows at `left` and those at `right`.
     #[inline(always)]
-    fn add_outer(&self, sums: &mut [[Reals<R, S>; TILE]; TILE], left: [usize; TILE], right: [usize; TILE]) {
-        let right = [self.get(right[0]), self.get(right[1]), self.get(right[2]), self.get(right[3])];
+    fn get_all(&self, [a, b, c, d]: [usize; TILE]) -> [Reals<R, S>; TILE] {
+        [self.get(a), self.get(b), self.get(c), self.get(d)]
+    }
+
+    /// The first `len` entries of the matrix rows that start at these places.
+    #[inline(always)]
+    fn starts(&self, [a, b, c, d]: [usize; TILE], len: usize) -> [&[[Reals<R, S>; GROUPS]]; TILE] {
+        [&self.rows[a..][..len], &self.rows[b..][..len], &self.rows[c..][..len], &self.rows[d..][..len]]
+    }
+
+    #[inline(always)]
+    fn add_outer(sums: &mut [[Reals<R, S>; TILE]; TILE], left: [Reals<R, S>; TILE], right: [Reals<R, S>; TILE]) {
         for a in 0..TILE {
-            let left = self.get(left[a]);
             for b in 0..TILE {
-                sums[a][b] = left.mul_add(right[b], sums[a][b]);
+                sums[a][b] = left[a].mul_add(right[b], sums[a][b]);
             }
         }
     }
@@ -49,8 +57,12 @@ impl<R: Real, S: Simd> Matrices<'_, R, S> {
                     for left in (0..=top).step_by(TILE) {
                         let columns = self.span(left).map(|j| lower + packed(j, 0));
                         let mut running = [[self.lanes.number(0.0); TILE]; TILE];
+                        // Slices of one length leave the inner loop no bounds to check.
+                        let ([a, b, c, d], [e, f, g, h]) = (self.starts(rows, left), self.starts(columns, left));
+                        let group = self.group % GROUPS;
                         for k in 0..left {
-                            self.add_outer(&mut running, rows.map(|row| row + k), columns.map(|column| column + k));
+                            let ours = [a[k][group], b[k][group], c[k][group], d[k][group]];
+                            Self::add_outer(&mut running, ours, [e[k][group], f[k][group], g[k][group], h[k][group]]);
                         }
                         let sums = running;
                         for j in left..self.size.min(left + TILE) {
@@ -65,7 +77,7 @@ impl<R: Real, S: Simd> Matrices<'_, R, S> {
                                 if i == j {
                                     inverse = self.lanes.number(1.0) / rest.sqrt();
                                 }
-                                self.vectors[(row + j) * self.groups] = rest * inverse;
+                                self.rows[row + j][self.group] = rest * inverse;
                             }
                         }
                     }
@@ -87,7 +99,8 @@ impl<R: Real, S: Simd> Matrices<'_, R, S> {
                         let mut running = [[self.lanes.number(0.0); TILE]; TILE];
                         for k in right..self.size {
                             let start = lower + packed(k, 0);
-                            self.add_outer(&mut running, rows.map(|i| mirrored(i, k)), columns.map(|j| start + j));
+                            let (ours, theirs) = (rows.map(|i| mirrored(i, k)), columns.map(|j| start + j));
+                            Self::add_outer(&mut running, self.get_all(ours), self.get_all(theirs));
                         }
                         let sums = running;
                         for j in (left..right).rev() {
@@ -97,7 +110,7 @@ impl<R: Real, S: Simd> Matrices<'_, R, S> {
                                 for k in j + 1..right {
                                     rest -= self.get(mirrored(i, k)) * self.get(lower + packed(k, j));
                                 }
-                                self.vectors[(found + packed(i, j)) * self.groups] = rest * inverse;
+                                self.rows[found + packed(i, j)][self.group] = rest * inverse;
                             }
                         }
                     }

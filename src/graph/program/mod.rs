@@ -136,6 +136,8 @@ enum Action {
         len: usize,
     },
     MulAdd(Place, Place, Place),
+    /// The third less the product of the others.
+    MulSubtractFrom(Place, Place, Place),
     // For loops that are spread across the lanes. A matrix is in the workspace, a row for each column of each vector of elements.
     GatherByLane {
         at: usize,

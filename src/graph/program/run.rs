@@ -247,6 +247,7 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 }
             }
             Action::MulAdd(a, b, c) => map!(self, into, i, |a, b, c| a.mul_add(b, c)),
+            Action::MulSubtractFrom(a, b, c) => map!(self, into, i, |a, b, c| (-a).mul_add(b, c)),
             Action::GatherByLane { .. }
             | Action::ScatterByLane { .. }
             | Action::RowsByLane { .. }
@@ -275,8 +276,8 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
     }
 
     #[inline(always)]
-    fn matrices(&mut self, group: usize, size: usize) -> Matrices<'_, R, S> {
-        Matrices { lanes: self.lanes, vectors: &mut self.rows.as_flattened_mut()[group..], groups: GROUPS, size }
+    fn matrices(&mut self, group: usize, size: usize) -> Matrices<'_, R, S, GROUPS> {
+        Matrices { lanes: self.lanes, rows: &mut *self.rows, group, size }
     }
 
     /// The actions of src/graph/program/across.rs, whose workspace has one group.

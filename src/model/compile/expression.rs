@@ -1,14 +1,13 @@
 //! Compiles expressions.
 
 use super::Compiler;
-use crate::graph::{Expr, special};
+use crate::graph::{Expr, Scan, special};
 use crate::model::array::{Array, Value, check_size};
 use crate::model::data::Text;
-use crate::model::functions;
 use crate::model::syntax::{Checked, Kind, Name, Operator, Span, Term};
 
-/// A `for` sum with more terms than this becomes a loop, so that code does not grow with the data.
-const UNROLLED_TERMS: usize = 16;
+/// A `for` with this many terms or more becomes a loop, so that code does not grow with the data.
+const UNROLLED_TERMS: usize = 17;
 
 // Limits that keep compiling quick, whatever the text.
 const MAX_DEPTH: usize = 200;
@@ -22,7 +21,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
         self.as_array(value, term.span)
     }
 
-    fn as_array(&self, value: Value<'g>, span: Span) -> Checked<Array<'g>> {
+    pub(super) fn as_array(&self, value: Value<'g>, span: Span) -> Checked<Array<'g>> {
         match value {
             Value::Array(array) => Ok(array),
             Value::Text(Text { numbers: Ok(numbers), cells }, is_single) => {
@@ -83,16 +82,14 @@ impl<'a, 'g> Compiler<'a, 'g> {
             Kind::Name(name) => {
                 let local = self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value);
                 if let Some(fault) =
-                    self.recurrence.as_ref().filter(|_| local.is_none()).and_then(|own| own.objection(name))
+                    self.recurrences.iter().filter(|_| local.is_none()).find_map(|own| own.objection(name))
                 {
                     return Err(here(fault));
                 }
-                return Ok(local.unwrap_or_else(|| &self.globals[name.as_str()]).clone());
+                let found = local.or(self.globals.get(name.as_str())).cloned();
+                return found.ok_or_else(|| here(format!("`{name}` is a function, and needs its arguments here")));
             }
-            Kind::List(terms) => {
-                let parts = terms.iter().map(|term| self.array(term)).collect::<Checked<Vec<_>>>()?;
-                Array::stack(self.builder, &parts).map_err(here)?
-            }
+            Kind::List(terms) => self.list(terms, term.span)?,
             Kind::Negate(inner) => self.array(inner)?.map(|x| -x),
             Kind::Not(inner) => self.array(inner)?.map(Expr::is_false).truth(true),
             Kind::Chain(first, rest) if rest[0].0.compares() => self.comparisons(first, rest)?,
@@ -110,6 +107,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
             Kind::Call(name, arguments) => return self.call(name, arguments, term.span),
             Kind::Index(base, subscripts) => return self.index(base, subscripts, term.span),
             Kind::Sum(counter, parts) => self.sum(counter, parts)?,
+            Kind::Each(counter, _) => {
+                return Err(counter.span.slip("`for` cannot stand here; put it in brackets, as `[... for k in 0..N]`"));
+            }
+            Kind::Keyword(name, _) => return Err(name.span.slip("arguments here go in order, without names")),
         }))
     }
 
@@ -153,58 +154,49 @@ impl<'a, 'g> Compiler<'a, 'g> {
         Ok(all.expect("a chain has at least one operator"))
     }
 
-    fn call(&mut self, name: &Name, terms: &'a [Term], span: Span) -> Checked<Value<'g>> {
-        let values = terms.iter().map(|term| self.value(term)).collect::<Checked<Vec<_>>>()?;
-        let Some(index) =
-            self.functions[..self.visible_functions].iter().position(|function| function.name == name.text)
-        else {
-            if let ("len", [Value::Text(text, false)]) = (name.text.as_str(), &values[..]) {
-                return Ok(Value::Array(Array::scalar(self.builder.number(text.cells.len() as f64))));
-            }
-            let arrays = values
-                .into_iter()
-                .zip(terms)
-                .map(|(value, term)| self.as_array(value, term.span))
-                .collect::<Checked<Vec<_>>>()?;
-            return functions::call(&name.text, &arrays).map(Value::Array).map_err(|message| span.slip(message));
-        };
-        let (arguments, body) = (self.functions[index].arguments, self.functions[index].body);
-        if arguments.len() != values.len() {
-            return Err(span.slip(format!(
-                "`{}` takes {} arguments, not {}",
-                name.text,
-                arguments.len(),
-                values.len()
-            )));
-        }
-        let locals = arguments.iter().map(|argument| argument.text.as_str()).zip(values).collect();
-        let outer =
-            (std::mem::replace(&mut self.locals, locals), std::mem::replace(&mut self.visible_functions, index));
-        let result = self.value(body);
-        (self.locals, self.visible_functions) = outer;
-        result
-    }
-
-    fn sum(&mut self, counter: &'a Name, [body, from, to]: &'a [Term; 3]) -> Checked<Array<'g>> {
+    /// The first count of a `for`, and how many there are.
+    pub(super) fn counts(&mut self, from: &'a Term, to: &'a Term) -> Checked<(i64, usize)> {
         let first = self.whole_number(from, "the start of a range")?;
         let steps = (self.whole_number(to, "the end of a range")? - first).max(0) as usize;
         check_size(steps as f64).map_err(|message| from.span.to(to.span).slip(message))?;
-        let summand = |compiler: &mut Self, value: Expr<'g>| {
-            compiler.locals.push((&counter.text, Value::Array(Array::scalar(value))));
-            let summand = compiler.array(body);
-            compiler.locals.pop();
-            summand
-        };
-        if steps > UNROLLED_TERMS {
-            let scan = self.builder.scan(steps);
-            // A body that needs the counter as a constant, for a slice or an inner range, is unrolled below.
-            if let Ok(each) = summand(self, scan.step(|step| (first + step as i64) as f64)) {
-                return Ok(each.map(|each| scan.last(each.builder.number(0.0), scan.carry(each.len()) + each)));
-            }
+        Ok((first, steps))
+    }
+
+    /// A long `for` as the body of a scan, with its number of steps. None if it is short, or needs its counter as a
+    /// constant, for a slice or an inner range.
+    fn looped(
+        &mut self,
+        counter: &'a Name,
+        [body, from, to]: &'a [Term; 3],
+    ) -> Checked<Option<(Scan<'g>, usize, Array<'g>)>> {
+        let (first, steps @ UNROLLED_TERMS..) = self.counts(from, to)? else { return Ok(None) };
+        let scan = self.builder.scan(steps);
+        let count = Array::scalar(scan.step(|step| (first + step as i64) as f64));
+        let each = self.with_local(&counter.text, count, |compiler| compiler.array(body));
+        Ok(each.ok().map(|each| (scan, steps, each)))
+    }
+
+    fn list(&mut self, terms: &'a [Term], span: Span) -> Checked<Array<'g>> {
+        if let [Term { kind: Kind::Each(counter, parts), .. }] = terms
+            && let Some((scan, steps, each)) = self.looped(counter, parts)?
+            && matches!(each.shape[..], [] | [(1..)])
+        {
+            check_size(steps as f64 * each.expr.len() as f64).map_err(|message| span.slip(message))?;
+            let all = scan.all(self.builder.number(0.0), each.expr);
+            return Ok(Array::new(all, &[&[steps], &each.shape[..]].concat(), each.random).truth(each.truth));
         }
-        let mut total = Array::scalar(self.builder.number(0.0));
-        for step in 0..steps {
-            let each = summand(self, self.builder.number((first + step as i64) as f64))?;
+        Array::stack(self.builder, &self.spliced(terms, Self::array)?).map_err(|message| span.slip(message))
+    }
+
+    fn sum(&mut self, counter: &'a Name, parts: &'a [Term; 3]) -> Checked<Array<'g>> {
+        if let Some((scan, _, each)) = self.looped(counter, parts)? {
+            return Ok(each.map(|each| scan.last(each.builder.number(0.0), scan.carry(each.len()) + each)));
+        }
+        let [body, from, to] = parts;
+        let ((first, steps), mut total) = (self.counts(from, to)?, Array::scalar(self.builder.number(0.0)));
+        for count in first..first + steps as i64 {
+            let count = Array::scalar(self.builder.number(count as f64));
+            let each = self.with_local(&counter.text, count, |compiler| compiler.array(body))?;
             total = apply(Operator::Add, &total, &each).map_err(|message| body.span.slip(message))?;
         }
         Ok(total)

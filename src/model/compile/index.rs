@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use crate::graph::Expr;
-use crate::model::array::{Array, Value, check_size};
+use crate::model::array::{Array, Labels, Value, check_size};
 use crate::model::data::Text;
 use crate::model::syntax::{Checked, Kind, Span, Subscript, Term, suggestion};
 
@@ -82,13 +82,22 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 array.describe()
             )));
         }
-        let mut choices = Vec::new();
+        let (mut choices, mut kept) = (Vec::new(), Vec::new());
         for (axis, &extent) in array.shape.iter().enumerate() {
-            choices.push(match subscripts.get(axis) {
-                Some(subscript) if array.labels.is_some() => self.by_label(&array, subscript, span)?,
-                Some(subscript) => self.choice(subscript, extent)?,
-                None => Choice::Range { start: 0, stride: 1, len: extent },
-            });
+            let subscript = subscripts.get(axis).filter(|subscript| !subscript.parts().is_empty());
+            let choice = match (subscript, &array.labels[axis]) {
+                (Some(Subscript::At(term)), Some(labels)) => match self.find_labels(labels, term)? {
+                    (indices, true) => Choice::One(indices[0]),
+                    (indices, false) => Choice::Listed(indices),
+                },
+                (Some(_), Some(_)) => {
+                    return Err(span.slip("this array has labels, so it is indexed by label and cannot be sliced"));
+                }
+                (Some(subscript), None) => self.choice(subscript, extent)?,
+                (None, _) => Choice::Range { start: 0, stride: 1, len: extent },
+            };
+            kept.extend(choice.extent().map(|_| array.labels[axis].clone().filter(|_| subscript.is_none())));
+            choices.push(choice);
         }
         let (expr, shape) = match &choices[..] {
             [only] => choose(array.expr, &Choice::One(0), only, array.shape[0]),
@@ -96,13 +105,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
             _ => unreachable!("an array that takes an index has one or two axes"),
         }
         .map_err(|message| span.slip(message))?;
-        Ok(Value::Array(Array::new(expr, &shape, array.random).truth(array.truth)))
+        let labels = [0, 1].map(|axis| kept.get(axis).cloned().flatten());
+        Ok(Value::Array(Array { expr, shape, labels, ..array }))
     }
 
-    fn by_label(&mut self, array: &Array, subscript: &'a Subscript, span: Span) -> Checked<Choice<'g>> {
-        let (Subscript::At(term), Some(labels)) = (subscript, &array.labels) else {
-            return Err(span.slip("this vector has labels, so it is indexed by label and cannot be sliced"));
-        };
+    /// The number of each label in a term, and whether it is a single one.
+    pub(super) fn find_labels(&mut self, labels: &Labels, term: &'a Term) -> Checked<(Vec<usize>, bool)> {
         let value = self.value(term)?;
         let (wanted, is_single) = self.labels(&value, term.span)?;
         let find = |(row, label): (usize, &String)| {
@@ -115,8 +123,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 ))
             })
         };
-        let indices = wanted.iter().enumerate().map(find).collect::<Checked<Vec<_>>>()?;
-        Ok(if is_single { Choice::One(indices[0]) } else { Choice::Listed(indices) })
+        Ok((wanted.iter().enumerate().map(find).collect::<Checked<_>>()?, is_single))
     }
 
     fn choice(&mut self, subscript: &'a Subscript, extent: usize) -> Checked<Choice<'g>> {
@@ -146,6 +153,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
             let place = if array.shape.is_empty() { String::new() } else { format!(" (row {} of the data)", row + 1) };
             let allowed = if extent == 0 {
                 "the array is empty".into()
+            } else if values[row] == extent as f64 && !array.shape.is_empty() && !values.contains(&0.0) {
+                format!("indices run from 0 to {}; subtract 1, or size the parameter by this column", extent - 1)
             } else {
                 format!("indices are whole numbers from 0 to {}", extent - 1)
             };

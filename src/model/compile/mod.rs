@@ -1,21 +1,28 @@
 //! Compiles a model's statements to a graph.
 
+mod arguments;
+mod call;
 mod expression;
 mod index;
+mod law;
+mod likelihood;
+mod prior;
 mod recurrence;
+mod solvers;
 mod standard;
-mod tilde;
 
 use super::array::{Array, Value};
 use super::builder::{Inputs, Recipe};
 use super::data::Column;
-use super::syntax::{Checked, Name, Source, Span, Statement, Term};
-use super::{Form, Likelihood, Model, Parameter, Variable};
+use super::mvnormal::Factors;
+use super::syntax::{Checked, Name, Source, Span, Statement, Term, Wanted};
+use super::{Form, Likelihood, Model, Parameter, Variable, observed};
 use crate::graph::special::LN_SQRT_2PI;
 use crate::graph::{Builder, Expr};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+#[derive(Clone, Copy)]
 struct Function<'a> {
     name: &'a str,
     arguments: &'a [Name],
@@ -29,9 +36,11 @@ struct Compiler<'a, 'g> {
     builder: &'g Builder,
     source: &'a Source,
     inputs: &'a Inputs,
+    factors: &'a Factors,
     form: Form,
     is_smooth: bool,
-    recurrence: Option<recurrence::Recurrence<'a, 'g>>,
+    discretised: Option<Span>,
+    recurrences: Vec<recurrence::Recurrence<'a, 'g>>,
     globals: HashMap<&'a str, Value<'g>>,
     functions: Vec<Function<'a>>,
     /// The local names and the number of functions that the expression in hand can see.
@@ -49,21 +58,23 @@ struct Compiler<'a, 'g> {
     jacobians: Vec<Expr<'g>>,
     requirements: Vec<Part<'g>>,
     likelihoods: Vec<Part<'g>>,
-    observed: Vec<(String, Option<Expr<'g>>)>,
+    observed: Vec<observed::Statement>,
     warnings: Vec<String>,
 }
 
 pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> {
-    let Recipe { source, statements, data, inputs } = &**recipe;
+    let Recipe { source, statements, data, inputs, factors } = &**recipe;
     let builder = Builder::default();
     let constant = |value| Value::Array(Array::scalar(builder.number(value)));
     let mut compiler = Compiler {
         builder: &builder,
         source,
         inputs,
+        factors,
         form,
+        discretised: None,
         is_smooth: true,
-        recurrence: None,
+        recurrences: vec![],
         globals: [("pi", constant(std::f64::consts::PI)), ("inf", constant(f64::INFINITY))].into(),
         functions: vec![],
         locals: vec![],
@@ -81,8 +92,13 @@ pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> 
         observed: vec![],
         warnings: vec![],
     };
-    for statement in statements {
-        compiler.statement(statement, data).map_err(|slip| source.error(slip))?;
+    let mut rest = &statements[..];
+    while let Some(statement) = rest.first() {
+        let coupled = recurrence::coupled(rest);
+        let outcome =
+            if coupled.is_empty() { compiler.statement(statement, data) } else { compiler.recurrences(&coupled) };
+        outcome.map_err(|slip| source.error(slip))?;
+        rest = &rest[coupled.len().max(1)..];
     }
     let mut model = compiler.finish(recipe.clone());
     model.graph = builder.finish();
@@ -92,8 +108,8 @@ pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> 
 impl<'a, 'g> Compiler<'a, 'g> {
     fn statement(&mut self, statement: &'a Statement, data: &HashMap<String, Column>) -> Checked<()> {
         match statement {
-            Statement::Data { names, .. } => {
-                for name in names {
+            Statement::Data { columns, .. } => {
+                for Wanted { name, .. } in columns {
                     let column =
                         data.get(&name.text).ok_or_else(|| name.span.slip("there is no data for this name"))?;
                     let value = match column {
@@ -132,7 +148,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 self.visible_functions += 1;
             }
             Statement::Element(element) => self.element(element)?,
-            Statement::Tilde(tilde) => self.tilde(tilde)?,
+            Statement::Tilde(tilde) => {
+                match tilde.declaration().filter(|(name, _)| !self.globals.contains_key(name.text.as_str())) {
+                    Some((name, sizes)) => self.prior(tilde, &name, sizes)?,
+                    None => self.likelihood(tilde)?,
+                }
+            }
             Statement::Loglike(term) => {
                 let total = self.array(term)?.expr.sum();
                 self.likelihoods.push((total, term.span));
@@ -143,6 +164,13 @@ impl<'a, 'g> Compiler<'a, 'g> {
             }
         }
         Ok(())
+    }
+
+    /// The values at an arbitrary point, to check a shape that no point changes. None if it cannot be had, or if
+    /// the model as it was given has passed the check.
+    fn probe(&self, expr: Expr<'g>) -> Option<Vec<f64>> {
+        let point = || (0..=self.dimension).map(|i| 0.3 + 0.4 / (i + 1) as f64).collect::<Vec<_>>();
+        (self.form == Form::default() && !expr.is_stepped()).then(|| expr.at(&point()))
     }
 
     fn total(&self, terms: impl IntoIterator<Item = Expr<'g>>) -> Expr<'g> {
@@ -181,6 +209,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
             requirements: ids(&self.requirements),
             parameters: self.parameters,
             derived: self.derived,
+            observed: self.observed,
+            discretised: self.discretised,
             warnings: self.warnings,
             form: self.form,
         }

@@ -1,32 +1,29 @@
 //! Standard scores as a parameter's coordinates: `value = location + scale * score`.
 
+use super::law::Law;
 use crate::graph::Expr;
 use crate::graph::special::LN_SQRT_2PI;
+use crate::model::Family;
 use crate::model::distributions::{Distribution, Interval};
 use crate::model::forms::Score;
-use crate::model::{Family, mvnormal};
-use nalgebra::DMatrix;
+use crate::model::mvnormal::Covariance;
 
 pub(super) enum Standard<'g> {
     /// The arguments, and the places among them of the location and the scale.
     Each(&'static Distribution, Vec<Expr<'g>>, [usize; 2]),
-    /// The mean, and the Cholesky factor of the covariance.
-    Joint(Expr<'g>, DMatrix<f64>),
+    /// The mean and the covariance, of a vector or of each row of a matrix.
+    Joint(Expr<'g>, Covariance<'g>),
 }
 
 impl<'g> Standard<'g> {
-    pub fn of(family: Family, arguments: Vec<Expr<'g>>, interval: Interval<'g>) -> Option<Self> {
+    pub fn of(law: &Law<'g>, interval: Interval<'g>) -> Option<Self> {
         let is_unbounded =
             interval.low.number() == Some(f64::NEG_INFINITY) && interval.high.number() == Some(f64::INFINITY);
-        match family {
-            Family::Table(distribution) if is_unbounded => {
-                Some(Self::Each(distribution, arguments, distribution.continuous.as_ref()?.location_scale?))
+        match &law.family {
+            Family::Each(each) if is_unbounded => {
+                Some(Self::Each(each.only()?, law.exprs(), each.continuous()?.location_scale?))
             }
-            Family::Mvnormal => {
-                let covariance = arguments[1].values()?;
-                Some(Self::Joint(arguments[0], mvnormal::factor(&covariance, covariance.len().isqrt()).ok()?))
-            }
-            _ => None,
+            _ => Some(Self::Joint(law.arguments.first()?.expr, law.covariance?)),
         }
     }
 
@@ -35,7 +32,7 @@ impl<'g> Standard<'g> {
             Self::Each(distribution, arguments, [location, scale]) => {
                 ((value - arguments[*location]) / arguments[*scale], distribution.name == "normal")
             }
-            Self::Joint(mean, lower) => (mvnormal::whiten(value - *mean, lower), true),
+            Self::Joint(mean, covariance) => (covariance.whiten(value - *mean).0, true),
         };
         Score { node: score.repeat_to(value.len()).id, is_gaussian }
     }
@@ -57,11 +54,13 @@ impl<'g> Standard<'g> {
                 let density = (distribution.log_density)(own, &rest).repeat_to(len).sum() + excluded;
                 (shift + factor * own, density, factor.log().repeat_to(len).sum())
             }
-            Self::Joint(mean, lower) => (
-                *mean + own.builder.constant(lower.transpose().as_slice()).product(own, [len, len, 1]),
-                own.square().sum() * -0.5 - len as f64 * LN_SQRT_2PI,
-                own.builder.number(lower.diagonal().map(f64::ln).sum()),
-            ),
+            Self::Joint(mean, covariance) => {
+                let log_jacobian = covariance.log_volume() * (len / covariance.size) as f64;
+                // So must a covariance that is not positive definite.
+                let excluded = log_jacobian.above(-1e30).select(0.0, f64::NEG_INFINITY);
+                let density = own.square().sum() * -0.5 - len as f64 * LN_SQRT_2PI + excluded;
+                (*mean + covariance.colour(own), density, log_jacobian)
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Reads data from tables, JSON and `.npy` files.
 
 mod json;
+mod layout;
 mod table;
 
 use crate::error::ensure;
@@ -48,7 +49,8 @@ impl Text {
         cells: impl IntoIterator<Item = impl AsRef<str>>,
         numbers: std::result::Result<Arc<[f64]>, String>,
     ) -> Self {
-        Self { cells: cells.into_iter().map(|cell| cell.as_ref().trim().nfc().collect()).collect(), numbers }
+        let normal = |cell: &str| if cell.is_ascii() { cell.to_owned() } else { cell.nfc().collect() };
+        Self { cells: cells.into_iter().map(|cell| normal(cell.as_ref().trim())).collect(), numbers }
     }
 }
 

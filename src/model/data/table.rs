@@ -1,28 +1,18 @@
-//! Reads columns of a text table.
-//!
-//! The wanted names find both the header and the separator: the header is the line that names the
-//! most of them. No row is ever dropped, other than blank lines and comments.
+//! Reads columns of a text table. No row is ever dropped, other than blank lines and comments.
 
+use super::layout::{
+    Header, SPREADSHEET_ERRORS, as_read, fields, find_header, is_comment, likely_header, matches, reader,
+};
 use super::{Column, Found, Text};
 use crate::error::ensure;
 use crate::{Error, Result};
 use csv::StringRecord;
 
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b' '];
-/// How far down the header may stand.
-const TITLE_LINES: usize = 1000;
 const MISSING: [&str; 8] = ["na", "n/a", "nan", "-nan", "null", "none", "-", "?"];
-const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
+/// These are gaps even among labels. `NA` and `None` may be labels themselves.
+const MISSING_LABELS: [&str; 7] = ["NaN", "nan", "N/A", "n/a", "<NA>", "NULL", "null"];
 /// A column with more distinct values than this is not searched for two spellings of one.
 const MOST_LABELS: usize = 1 << 16;
-
-struct Header {
-    /// The lines and the bytes up to the end of the header.
-    lines: usize,
-    bytes: usize,
-    separator: u8,
-    names: Vec<String>,
-}
 
 /// One wanted column, as it is read.
 struct Cells<'a> {
@@ -45,9 +35,7 @@ struct Table<'a> {
 pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let Some(header) = find_header(file, &text, wanted)? else {
-        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let fields = SEPARATORS.map(|separator| split_header(first, separator)).into_iter().rev().max_by_key(Vec::len);
-        return Ok(Found { columns: vec![], available: fields.unwrap_or_default().into_iter().take(50).collect() });
+        return Ok(Found { columns: vec![], available: likely_header(&text).into_iter().take(50).collect() });
     };
     let mut columns = Vec::new();
     for &name in wanted {
@@ -61,90 +49,6 @@ pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
     let columns =
         columns.iter().map(|cells| Ok((cells.name.to_owned(), table.column(cells)?))).collect::<Result<_>>()?;
     Ok(Found { columns, available: header.names })
-}
-
-fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
-}
-
-/// A record's fields, less the empty ones that runs of blanks or separators at the end make.
-fn fields(record: &StringRecord, separator: u8) -> Vec<&str> {
-    // A quote that follows a blank is not one to the CSV reader.
-    let unquote = |field| str::strip_prefix(field, '"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
-    record.iter().map(str::trim).filter(|field| separator != b' ' || !field.is_empty()).map(unquote).collect()
-}
-
-fn as_read(text: &str, separator: u8) -> std::borrow::Cow<'_, str> {
-    if separator == b' ' { text.replace('\t', " ").into() } else { text.into() }
-}
-
-fn split_header(line: &str, separator: u8) -> Vec<String> {
-    let line = line.trim_start_matches(' ');
-    let line = line
-        .strip_prefix('#')
-        .filter(|rest| !rest.starts_with([',', ';']))
-        .map_or(line, |rest| rest.trim_start_matches('#').trim_start());
-    let record = reader(&as_read(line, separator), separator).records().next().and_then(|record| record.ok());
-    fields(&record.unwrap_or_default(), separator).into_iter().map(str::to_owned).collect()
-}
-
-/// The columns with exactly this name, or failing that, with it in any case.
-fn matches(names: &[String], wanted: &str) -> Vec<usize> {
-    let find = |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&i| same(&names[i])).collect::<Vec<_>>();
-    let exact = find(&|name| name == wanted);
-    if exact.is_empty() { find(&|name| name.to_lowercase() == wanted.to_lowercase()) } else { exact }
-}
-
-fn is_comment(line: &str) -> bool {
-    line.trim_start().starts_with('#') && !SPREADSHEET_ERRORS.iter().any(|error| line.trim_start().starts_with(error))
-}
-
-fn is_row(line: &str) -> bool {
-    !line.trim_matches(|c: char| c.is_whitespace() || ",;".contains(c)).is_empty() && !is_comment(line)
-}
-
-fn find_header(file: &str, text: &str, wanted: &[&str]) -> Result<Option<Header>> {
-    let lines: Vec<&str> = text.split_inclusive('\n').take(TITLE_LINES).collect();
-    let places = |names: &[String]| wanted.iter().map(|name| matches(names, name).first().copied()).collect::<Vec<_>>();
-    let count = |names: &[String]| places(names).iter().flatten().count();
-    let (mut best, mut best_score, mut rival, mut bytes) = (None::<Header>, (0, false), None, 0);
-    for (index, line) in lines.iter().enumerate() {
-        bytes += line.len();
-        for own_separator in SEPARATORS {
-            let names = split_header(line, own_separator);
-            if count(&names) == 0 {
-                continue;
-            }
-            // A title may mention the names too, but the line below a header is a row that fits it.
-            let below = lines[index + 1..].iter().copied().find(|line| is_row(line)).unwrap_or_default();
-            let fits = |&separator: &u8| {
-                let cells = split_header(below, separator);
-                cells.len() == names.len() && count(&cells) < count(&names)
-            };
-            // A header after `#` is often typed by hand, with a separator of its own.
-            let fitting =
-                [own_separator].into_iter().chain(SEPARATORS.into_iter().filter(|_| is_comment(line))).find(fits);
-            let score = (count(&names), fitting.is_some());
-            let tied = best.as_ref().filter(|earlier| {
-                score == best_score && !lines[earlier.lines - 1..index].iter().any(|line| is_row(line))
-            });
-            if score > best_score || tied.is_some() && !is_comment(line) {
-                (best_score, rival) = (score, None);
-                best = Some(Header { lines: index + 1, bytes, separator: fitting.unwrap_or(own_separator), names });
-            } else if let Some(earlier) = tied.filter(|earlier| places(&earlier.names) != places(&names)) {
-                rival = Some([earlier.lines, index + 1]);
-            }
-        }
-        if best_score == (wanted.len(), true) && is_row(line) {
-            break;
-        }
-    }
-    if let Some([first, second]) = rival {
-        return Err(Error::Input(format!(
-            "{file}: line {first} and line {second} could each be the header; remove the `#` from the one that is"
-        )));
-    }
-    Ok(best.filter(|_| best_score.1 || best_score.0 == wanted.len()))
 }
 
 /// Whether some cells differ though their numbers do not, as "1.1" and "1.10" or long identifiers do.
@@ -215,6 +119,8 @@ impl Table<'_> {
             let fits = cells.len().max(1) >= width && cells.iter().skip(header.names.len()).all(|cell| cell.is_empty());
             let hint = if self.separator == b',' && cells.len() > width {
                 "; numbers with commas need quotes or another separator"
+            } else if cells.len() == width + 1 && self.lines.is_empty() {
+                "; if the first column holds row names, give it a header too"
             } else {
                 ""
             };
@@ -227,6 +133,11 @@ impl Table<'_> {
             for column in &mut *columns {
                 let cell = cells.get(column.position).copied().unwrap_or_default();
                 ensure!(!cell.is_empty(), "{file}, line {line}: the cell in column `{}` is empty", column.name);
+                ensure!(
+                    !(cell == "NA" && header.is_quoted && !written.contains("\"NA\"")),
+                    "{file}, line {line}: column `{}` has \"NA\", a missing value; fill it in or remove the row",
+                    column.name
+                );
                 column.text += cell;
                 column.ends.push(column.text.len());
             }
@@ -257,7 +168,8 @@ impl Table<'_> {
                 MISSING.contains(&cells[row].to_lowercase().as_str()) || SPREADSHEET_ERRORS.contains(&cells[row])
             };
             let only_gaps = (0..cells.len()).all(|row| numbers[row].is_some() || is_missing(row));
-            refuse(only_gaps.then_some(first), "a missing value; fill it in or remove the row")?;
+            let gap = || find(&|cell| MISSING_LABELS.contains(&cell) || SPREADSHEET_ERRORS.contains(&cell));
+            refuse(only_gaps.then_some(first).or_else(gap), "a missing value; fill it in or remove the row")?;
             refuse(find(&|cell| cell.contains('\u{fffd}')), "which is not UTF-8; save the file as UTF-8")?;
             return Ok(as_text(Err(format!("{}, which is not a number", place(first)))));
         }

@@ -74,7 +74,7 @@ pub struct Name {
 #[derive(Clone, Debug)]
 pub enum Statement {
     Data {
-        names: Vec<Name>,
+        columns: Vec<Wanted>,
         file: Option<Name>,
     },
     Constant {
@@ -102,6 +102,13 @@ pub enum Statement {
     Require(Term),
 }
 
+/// A name in a `data` statement, and what its file calls it.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub name: Name,
+    pub header: String,
+}
+
 /// `name[index] = value`, perhaps followed by `for counter in from..to`.
 #[derive(Clone, Debug)]
 pub struct Element {
@@ -115,8 +122,10 @@ pub struct Element {
 pub struct Tilde {
     pub left: Term,
     pub distribution: Name,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<Term>,
     pub bounds: Option<Box<[Term; 2]>>,
+    /// The conditions after `censored below if` and `censored above if`.
+    pub censored: Box<[Option<Term>; 2]>,
     pub periodic: bool,
     pub sorted: bool,
     pub label: Option<String>,
@@ -135,17 +144,31 @@ impl Tilde {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Argument {
-    pub keyword: Option<Name>,
-    pub value: Term,
-}
-
 /// An expression.
 #[derive(Clone, Debug)]
 pub struct Term {
     pub kind: Kind,
     pub span: Span,
+}
+
+impl Term {
+    /// The expressions directly inside this one.
+    pub fn parts(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Number(_) | Kind::Text(_) | Kind::Name(_) => vec![],
+            Kind::List(terms) | Kind::Call(_, terms) => terms.iter().collect(),
+            Kind::Negate(inner) | Kind::Not(inner) | Kind::Keyword(_, inner) => vec![inner],
+            Kind::Chain(first, rest) => std::iter::once(&**first).chain(rest.iter().map(|link| &link.1)).collect(),
+            Kind::If(parts) | Kind::Sum(_, parts) | Kind::Each(_, parts) => parts.iter().collect(),
+            Kind::Index(base, subscripts) => {
+                std::iter::once(&**base).chain(subscripts.iter().flat_map(Subscript::parts)).collect()
+            }
+        }
+    }
+
+    pub fn as_name(&self) -> Option<&str> {
+        if let Kind::Name(name) = &self.kind { Some(name) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -163,6 +186,10 @@ pub enum Kind {
     Index(Box<Term>, Vec<Subscript>),
     /// `sum(body for counter in from..to)`, as `[body, from, to]`.
     Sum(Name, Box<[Term; 3]>),
+    /// The same in a list or among a call's arguments, where it stands for one item for each count.
+    Each(Name, Box<[Term; 3]>),
+    /// An argument that is given by name.
+    Keyword(Name, Box<Term>),
 }
 
 #[derive(Clone, Debug)]
@@ -170,6 +197,15 @@ pub enum Subscript {
     At(Term),
     /// `start:end:step`.
     Slice(Box<[Option<Term>; 3]>),
+}
+
+impl Subscript {
+    pub fn parts(&self) -> Vec<&Term> {
+        match self {
+            Self::At(term) => vec![term],
+            Self::Slice(parts) => parts.iter().flatten().collect(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

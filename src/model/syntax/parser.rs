@@ -1,7 +1,7 @@
 //! Builds the tree from the tokens, by recursive descent.
 
 use super::lexer::Token;
-use super::{Argument, Checked, Element, Kind, Name, Operator, Slip, Span, Statement, Subscript, Term, Tilde};
+use super::{Checked, Element, Kind, Name, Operator, Slip, Span, Statement, Subscript, Term, Tilde, Wanted};
 
 /// Brackets, calls and conditions may nest this deep.
 const MAX_NESTING: usize = 64;
@@ -115,14 +115,18 @@ impl<'a> Parser<'a> {
         match (self.peek(0), self.peek(1)) {
             (Token::Word("data"), Token::Word(_)) => {
                 self.at += 1;
-                let mut names = vec![self.name()?];
+                let mut columns = vec![self.wanted()?];
                 while self.take(",") {
-                    names.push(self.name()?);
+                    columns.push(self.wanted()?);
                 }
                 let file = self
                     .take("from")
                     .then(|| self.quoted().ok_or_else(|| self.expected("a file's name in double quotes")));
-                Ok(Statement::Data { names, file: file.transpose()? })
+                Ok(Statement::Data { columns, file: file.transpose()? })
+            }
+            (Token::Word("data"), Token::Text(_)) => {
+                self.at += 1;
+                Err(self.unnamed_column())
             }
             (Token::Word(keyword @ ("const" | "derived")), Token::Word(_)) => {
                 self.at += 1;
@@ -161,6 +165,23 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// `name`, or `name = "header"`.
+    fn wanted(&mut self) -> Checked<Wanted> {
+        if matches!(self.peek(0), Token::Text(_)) {
+            return Err(self.unnamed_column());
+        }
+        let name = self.name()?;
+        let header = match self.take("=") {
+            true => self.quoted().ok_or_else(|| self.expected("the column's header in double quotes"))?.text,
+            false => name.text.clone(),
+        };
+        Ok(Wanted { name, header })
+    }
+
+    fn unnamed_column(&self) -> Slip {
+        self.here().slip("a quoted header needs a name to go by, as in `data flux = \"Flux (mJy)\"`")
+    }
+
     fn definition(&mut self, left: Term) -> Checked<Statement> {
         let as_name = |term: Term| match term.kind {
             Kind::Name(text) => Ok(Name { text, span: term.span }),
@@ -187,11 +208,7 @@ impl<'a> Parser<'a> {
     fn tilde(&mut self, left: Term) -> Checked<Statement> {
         let distribution = self.name().map_err(|_| self.expected("a distribution, such as `normal(0, 1)`"))?;
         self.expect("(")?;
-        let arguments = self.list(")", |parser| {
-            let keyword = (parser.peek(1) == Token::Symbol("=")).then(|| parser.name()).transpose()?;
-            parser.at += usize::from(keyword.is_some());
-            Ok(Argument { keyword, value: parser.expression()? })
-        })?;
+        let arguments = self.list(")", Self::argument)?;
         let mut bounds = None;
         if self.take("in") {
             self.expect("(")?;
@@ -200,13 +217,22 @@ impl<'a> Parser<'a> {
             bounds = Some(Box::new([low, self.expression()?]));
             self.expect(")")?;
         }
+        let mut censored = Box::new([None, None]);
+        while self.take("censored") {
+            let side =
+                ["below", "above"].iter().position(|side| self.sees(side)).filter(|&side| censored[side].is_none());
+            let side = side.ok_or_else(|| self.expected("`below` or `above`, each at most once"))?;
+            self.at += 1;
+            self.expect("if")?;
+            censored[side] = Some(self.expression()?);
+        }
         let periodic = self.take("periodic");
         let sorted = !periodic && self.take("sorted");
         let label = self.quoted().map(|label| label.text);
         if self.peek(0) != Token::End {
-            return Err(
-                self.expected("at most `in (lo, hi)`, `periodic` or `sorted`, and a quoted label, in that order")
-            );
+            return Err(self.expected(
+                "at most `in (lo, hi)`, `censored`, `periodic` or `sorted`, and a quoted label, in that order",
+            ));
         }
         Ok(Statement::Tilde(Tilde {
             span: self.since(left.span),
@@ -214,6 +240,7 @@ impl<'a> Parser<'a> {
             distribution,
             arguments,
             bounds,
+            censored,
             periodic,
             sorted,
             label,
@@ -317,7 +344,7 @@ impl<'a> Parser<'a> {
             self.expect(")")?;
             inner.kind
         } else if self.take("[") {
-            Kind::List(self.list("]", Self::expression)?)
+            Kind::List(self.list("]", Self::item)?)
         } else if self.take("if") {
             let condition = self.expression()?;
             self.expect("then")?;
@@ -343,19 +370,30 @@ impl<'a> Parser<'a> {
         Ok(Some((counter, [from, self.expression()?])))
     }
 
-    fn call(&mut self, name: Name) -> Checked<Kind> {
-        let mut range = None;
-        let mut arguments = self.list(")", |parser| {
-            let argument = parser.expression()?;
-            range = parser.range()?.or(range.take());
-            Ok(argument)
-        })?;
-        match range {
-            None => Ok(Kind::Call(name, arguments)),
-            Some((counter, [from, to])) if name.text == "sum" && arguments.len() == 1 => {
-                Ok(Kind::Sum(counter, Box::new([arguments.remove(0), from, to])))
-            }
-            Some((counter, ..)) => Err(counter.span.slip("`for` belongs in `sum(expression for k in 0..N)` alone")),
+    /// An expression, which `for` may repeat.
+    fn item(&mut self) -> Checked<Term> {
+        let body = self.expression()?;
+        let Some((counter, [from, to])) = self.range()? else { return Ok(body) };
+        Ok(Term { span: self.since(body.span), kind: Kind::Each(counter, Box::new([body, from, to])) })
+    }
+
+    fn argument(&mut self) -> Checked<Term> {
+        if self.peek(1) != Token::Symbol("=") {
+            return self.item();
         }
+        let keyword = self.name()?;
+        self.at += 1;
+        let value = self.expression()?;
+        Ok(Term { span: self.since(keyword.span), kind: Kind::Keyword(keyword, value.into()) })
+    }
+
+    fn call(&mut self, name: Name) -> Checked<Kind> {
+        let arguments = self.list(")", Self::argument)?;
+        Ok(match &arguments[..] {
+            [Term { kind: Kind::Each(counter, parts), .. }] if name.text == "sum" => {
+                Kind::Sum(counter.clone(), parts.clone())
+            }
+            _ => Kind::Call(name, arguments),
+        })
     }
 }
