@@ -34,7 +34,7 @@ mod surrogate;
 
 pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
 pub use error::{Error, Result};
-pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Variable};
+pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Observation, Variable};
 pub use sampler::{
     AcceptanceMean, Block, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move, Nested,
     NestedRun, NestedState, Precondition, PriorCheck, Progress, Sampler,

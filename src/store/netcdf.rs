@@ -43,7 +43,7 @@ fn build(run: &ChainRun) -> netcdf_writer::Result<NcFileBuilder> {
         let path = format!("posterior/{}{}", variable.name, if clashes { "_" } else { "" });
         let mut axes = axes.clone();
         for (axis, &len) in variable.shape.iter().enumerate() {
-            axes.push(dimension(&mut file, &format!("{path}_dim_{axis}"), len, variable.element_labels.as_deref())?);
+            axes.push(dimension(&mut file, &format!("{path}_dim_{axis}"), len, variable.axis_labels(axis))?);
         }
         let own = columns.split_off(..variable.size()).unwrap_or_default();
         let values: Vec<f64> =

@@ -162,7 +162,12 @@ impl Diagnosis {
             failures
                 .push(format!("a chain was still far out in `{}` after the warm-up; use more `--warmup`", names[late]));
         }
-        if let Some(stuck) = self.columns[..model.dimension()].iter().position(|column| column.sd == 0.0) {
+        if let Some(stuck) = self
+            .columns
+            .iter()
+            .zip(model.pinned_elements())
+            .position(|(column, is_pinned)| column.sd == 0.0 && !is_pinned)
+        {
             failures.push(format!("`{}` has the same value in every draw", names[stuck]));
         }
         let is_far = self.columns[..model.dimension()].iter().any(|column| column.sd > 1e15);
