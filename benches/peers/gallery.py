@@ -18,7 +18,7 @@ from command import ROOT, manychain
 from scipy import optimize, special, stats
 
 sys.path.append(str(ROOT / "examples" / "gallery"))
-import make
+import make as make
 
 # Chains do not cross between a period and its aliases, so a search for planets is nested sampling's job.
 COMMANDS = dict.fromkeys(make.NAMES, "sample") | {"planets": "nested"}

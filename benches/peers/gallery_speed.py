@@ -20,7 +20,7 @@ from numpyro_side import MODELS, ess_per_second
 
 # A dense covariance costs the square or the cube of its rows. Ten times 1,700 would pass the limit on an array,
 # and a Gaussian process of 1,000 points takes too long for a routine benchmark.
-SCALES = {name: [1.0, 10.0] for name in make.NAMES} | {"supernovae": [1, 0.1], "light_curve": [1, 5]}
+SCALES = {name: [1.0, 10.0] for name in make.NAMES} | {"supernovae": [1.0, 0.1], "light_curve": [1.0, 5.0]}
 # NumPyro's draws, and as many steps of warm-up. The slowest cases get fewer.
 DRAWS = 1000
 FEWER_DRAWS = {("light_curve", 5.0): 200}

@@ -17,6 +17,7 @@ from gallery import table
 from numpyro import sample
 from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import NUTS, init_to_value
+from threadpoolctl import threadpool_limits
 
 Model = Callable[[], None]
 
@@ -148,7 +149,8 @@ def ess_per_second(name: str, folder: Path, truth: dict[str, float], draws: int)
 
     walk = jax.jit(lambda state: jax.lax.scan(step, state, length=2 * draws)[1]).lower(states[0]).compile()
     start = time.perf_counter()
-    with ThreadPoolExecutor() as pool:
+    # Each chain has one core, on which LAPACK's own threads would only wait for each other.
+    with threadpool_limits(1), ThreadPoolExecutor() as pool:
         chains = list(pool.map(lambda state: jax.block_until_ready(walk(state)), states))
     seconds = time.perf_counter() - start
     sizes = [effective_sample_size(np.array([chain[site][draws:] for chain in chains])) for site in chains[0]]

@@ -61,6 +61,7 @@ fn bad_files_name_the_place() {
         ("t.csv", "x,y,z\n1,2,\"a\n3,4,b\n", "line 2: a quote is never closed"),
         ("t.csv", "x,y,x\n1,2,3\n", "more than one column"),
         ("t.csv", "x,y\n", "no rows"),
+        ("t.csv", ",x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4: column `x` has \"4\", the total"),
         ("t.csv", "x\n1\n\"\"\n3\n", "line 3: the cell in column `x` is empty"),
         ("t.csv", "x,y\n1,2\n#N/A,4\n", "a missing value"),
         ("t.csv", "# t x y\n# x vs y\n1 2 3\n", "could each be the header"),

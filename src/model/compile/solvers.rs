@@ -104,7 +104,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 self.with_local(name, Array { expr: x, random: true, ..like.map(|x| x) }, |own| own.array(formula))?;
             Ok((value.expr.repeat_to(len), value.expr.slope_against(x).held()))
         };
-        let (at_low, at_high) = (at(low)?.0, at(high)?.0);
+        let (at_low, at_high) = (like.expr, at(high)?.0);
+        // The first element must not notice where the others are.
+        let at_mixed = at(builder.concat(&[low.slice(0, 1, 1), high.slice(1, 1, len - 1)]))?.0;
         let (rises, falls) =
             (at_low.at_most(0.0).and(at_high.at_least(0.0)), at_low.at_least(0.0).and(at_high.at_most(0.0)));
 
@@ -123,7 +125,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let found = rises.or(falls).select(found, f64::NAN).held();
         let (value, slope) = at(found)?;
         let found = found.steered(-value * slope.reciprocal()).settled();
-        let [alone, together] = [like.expr, at_low].map(|value| self.probe(value).unwrap_or_default());
+        let [alone, together] = [at_low, at_mixed].map(|value| self.probe(value.slice(0, 1, 1)).unwrap_or_default());
         if alone.iter().zip(together).any(|(alone, together)| (alone - together).abs() > 1e-6 * (1.0 + alone.abs())) {
             return Err(formula.span.slip(format!("`root` solves for each element by itself, so `{name}` cannot go into a sum here; write `[root(...) for i in 0..N]`")));
         }

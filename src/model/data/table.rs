@@ -11,6 +11,8 @@ use csv::StringRecord;
 const MISSING: [&str; 8] = ["na", "n/a", "nan", "-nan", "null", "none", "-", "?"];
 /// These are gaps even among labels. `NA` and `None` may be labels themselves.
 const MISSING_LABELS: [&str; 7] = ["NaN", "nan", "N/A", "n/a", "<NA>", "NULL", "null"];
+/// Words that mark a spreadsheet's last row as a summary of the others.
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 /// A column with more distinct values than this is not searched for two spellings of one.
 const MOST_LABELS: usize = 1 << 16;
 
@@ -30,6 +32,8 @@ struct Table<'a> {
     lines: Vec<usize>,
     /// The line of a number with a decimal comma, in any column.
     decimal_comma: Option<usize>,
+    /// Whether the last row has one of [`SUMMARIES`], in any column.
+    ends_in_summary: bool,
 }
 
 pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
@@ -43,7 +47,7 @@ pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
         ensure!(positions.len() < 2, "{file}, line {}: more than one column is named `{name}`", header.lines);
         columns.extend(positions.first().map(|&position| Cells { name, position, text: String::new(), ends: vec![] }));
     }
-    let mut table = Table { file, separator: header.separator, lines: vec![], decimal_comma: None };
+    let mut table = Table { file, separator: header.separator, lines: vec![], decimal_comma: None, ends_in_summary: false };
     table.read_rows(&text[header.bytes..], &header, &mut columns)?;
     ensure!(!table.lines.is_empty(), "{file} has no rows below its header on line {}", header.lines);
     let columns =
@@ -144,6 +148,8 @@ impl Table<'_> {
             if self.separator != b',' && self.decimal_comma.is_none() {
                 self.decimal_comma = cells.iter().any(|cell| parse_with_comma(cell).is_some()).then_some(line);
             }
+            self.ends_in_summary =
+                cells.iter().any(|cell| SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))));
             self.lines.push(line);
         }
         Ok(())
@@ -193,6 +199,13 @@ impl Table<'_> {
             refuse(find(&|cell| could_group(cell, '.')), &why)?;
         }
         let values: std::sync::Arc<[f64]> = numbers.into_iter().flatten().collect();
+        if let (true, [others @ .., last]) = (self.ends_in_summary, &values[..]) {
+            let (count, sum) = (others.len(), others.iter().sum::<f64>());
+            // A column that is the same throughout is its own mean.
+            let varies = others.iter().any(|other| other != last);
+            let is_summary = varies && [sum, sum / count as f64].iter().any(|own| (own - last).abs() <= 1e-3 * own.abs());
+            refuse(is_summary.then_some(count), "the total or the mean of the rows above; remove that row")?;
+        }
         let truth = cells.iter().all(|cell| cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false"));
         if !truth && has_synonyms(&cells, &values) {
             return Ok(as_text(Ok(values)));
