@@ -74,6 +74,28 @@ def gauss32(chains: int) -> float:
     return max(transitions_per_second(sampler, starts) for sampler in samplers)
 
 
+def elliptical_gp(chains: int) -> float:
+    """Elliptical slice steps per second, from exact draws."""
+    observed, (mean, covariance) = single(targets.GP_OBSERVED), targets.gp_posterior()
+    sampler = blackjax.elliptical_slice(
+        lambda f: unit_normal((f - observed) / targets.GP_NOISE), mean=jnp.zeros(64), cov=single(targets.GP_PRIOR)
+    )
+    return transitions_per_second(sampler, np.random.default_rng(1).multivariate_normal(mean, covariance, chains))
+
+
+def ensemble_gauss32(walkers: int) -> float:
+    """NumPyro's ensemble slice steps per second."""
+    from numpyro.infer import ESS
+
+    factor = np.linalg.cholesky(targets.GAUSS32_COVARIANCE)
+    whiten = single(np.linalg.inv(factor))
+    kernel = ESS(potential_fn=lambda x: -unit_normal(whiten @ x), randomize_split=False)
+    starts = single(np.random.default_rng(1).standard_normal((walkers, 32)) @ factor.T)
+    advance = jax.jit(lambda state: lax.fori_loop(0, 200, lambda _, state: kernel.sample(state, (), {}), state))
+    state = jax.block_until_ready(advance(kernel.init(random.split(random.key(0), walkers), 0, starts)))
+    return walkers * 200 / min(timed(advance, state)[1] for _ in range(2))
+
+
 def nested_target(name: str, data: Path) -> tuple[LogDensity, LogDensity, Callable[[Array, int], Array]]:
     """The log prior, the log likelihood, and draws from the prior."""
     if name == "gauss16":

@@ -3,7 +3,10 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,3 +42,13 @@ def manychain(*arguments: object, **options: object) -> Run:
 def own_model(name: str, data: Path) -> list[object]:
     """The arguments for a model of examples/models."""
     return [ROOT / "examples" / "models" / f"{name}.model", "--data", data]
+
+
+@contextmanager
+def written_model(source: str, **data: Any) -> Iterator[Path]:
+    """A model file that reads NumPy arrays from data.json beside it."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "data.json").write_text(json.dumps({name: array.tolist() for name, array in data.items()}))
+        model = Path(folder, "written.model")
+        model.write_text(f'data {", ".join(data)} from "data.json"\n{source}\n')
+        yield model

@@ -1,22 +1,21 @@
 """Times manychain beside BlackJAX on one machine, in float32, and checks each answer.
 
-    python benches/peers/compare.py DATA_FOLDER [--device cpu|gpu] [--only funnel,gauss32,nss,gradients]
+    python benches/peers/compare.py DATA_FOLDER [--device cpu|gpu] [--only CASE,...]
 
 DATA_FOLDER holds german_credit.csv and irt.csv. Build first with `cargo build --release`.
 """
 
 import argparse
-import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import targets
-from command import Run, manychain, own_model
+from command import Run, manychain, own_model, written_model
 
 
 @dataclass
@@ -36,11 +35,12 @@ class Row:
         return f"| {self.case} | {self.ours:.3g} | {self.peer:.3g} | {ratio:.1f}× | {target} | {check} |"
 
 
-def moment_check(run: Run, name: str, sd: float) -> tuple[str, bool]:
-    """Whether a parameter has mean 0 and the given sd, within its errors."""
+def moment_check(run: Run, name: str, sd: float, mean: float = 0.0) -> tuple[str, bool]:
+    """Whether a parameter has the given sd and mean, within its errors."""
     found = run.summary["parameters"][name]
-    is_right = abs(found["mean"]) < 4 * found["mcse"] and abs(found["sd"] - sd) < 0.03 * sd + 4 * found["mcse"]
-    return f"{name} = {found['mean']:.3f} ± {found['mcse']:.3f}, sd {found['sd']:.3f} of {sd:g}", is_right
+    noise = 4 * found["mcse"]
+    is_right = abs(found["mean"] - mean) < noise and abs(found["sd"] - sd) < 0.03 * sd + noise
+    return f"{name} = {found['mean']:.3f} ± {found['mcse']:.3f}, sd {found['sd']:.3f} of {sd:.3g}", is_right
 
 
 def funnel_rows(device: str, _: Path) -> Iterator[Row]:
@@ -58,20 +58,46 @@ def funnel_rows(device: str, _: Path) -> Iterator[Row]:
         yield Row(f"funnel, {interval}, {chains} chains, sweeps/s", *rates, target, *moment_check(run, "v", 3))
 
 
+def gauss32() -> AbstractContextManager[Path]:
+    return written_model("x[32] ~ mvnormal(0, covariance)", covariance=targets.GAUSS32_COVARIANCE)
+
+
 def gauss32_rows(device: str, _: Path) -> Iterator[Row]:
     import blackjax_side
 
     for chains, target in [(4096, 10), (65536, 10)] if device == "gpu" else [(128, 2)]:
-        with tempfile.TemporaryDirectory() as folder:
-            model, covariance = Path(folder, "gauss32.model"), Path(folder, "covariance.json")
-            model.write_text('data covariance from "covariance.json"\nx[32] ~ mvnormal(0, covariance)\n')
-            covariance.write_text(json.dumps({"covariance": targets.GAUSS32_COVARIANCE.tolist()}))
+        with gauss32() as model:
             run = manychain(
-                "sample", model, sampler="hit-and-run", covariance=covariance, chains=chains, warmup=10,
-                draws=2000 if chains == 128 else 100, device=device, precision="f32", seed=1,
+                "sample", model, sampler="hit-and-run", covariance=model.with_name("data.json"), chains=chains,
+                warmup=10, draws=2000 if chains == 128 else 100, device=device, precision="f32", seed=1,
             )  # fmt: skip
         rates = run.summary["slice_steps"] / run.sampling_seconds, blackjax_side.gauss32(chains)
         yield Row(f"gauss32, hit-and-run, {chains} chains, steps/s", *rates, target, *moment_check(run, "x[0]", 1))
+
+
+def ensemble_rows(device: str, _: Path) -> Iterator[Row]:
+    import blackjax_side
+
+    walkers, target = (4096, 10) if device == "gpu" else (128, None)
+    with gauss32() as model:
+        run = manychain("sample", model, sampler="ensemble", chains=walkers, device=device, precision="f32", seed=1)
+    rates = run.summary["slice_steps"] / run.sampling_seconds, blackjax_side.ensemble_gauss32(walkers)
+    yield Row(f"gauss32, ensemble, {walkers} walkers, steps/s (NumPyro)", *rates, target, *moment_check(run, "x[0]", 1))
+
+
+def elliptical_rows(device: str, _: Path) -> Iterator[Row]:
+    import blackjax_side
+
+    chains, (mean, covariance) = 4096 if device == "gpu" else 128, targets.gp_posterior()
+    source = f"f[64] ~ mvnormal(0, prior)\ny ~ normal(f, {targets.GP_NOISE})"
+    with written_model(source, prior=targets.GP_PRIOR, y=targets.GP_OBSERVED) as model:
+        options = {"sampler": "elliptical", "chains": chains, "warmup": 50, "draws": 200, "precision": "f32", "seed": 1}
+        runs = {side: manychain("sample", model, device=side, **options) for side in {device, "cpu"}}
+    rates = {side: run.summary["slice_steps"] / run.sampling_seconds for side, run in runs.items()}
+    # BlackJAX does not finish on a GPU, so there the peer is our own CPU backend.
+    peer, target = (rates["cpu"], 10) if device == "gpu" else (blackjax_side.elliptical_gp(chains), 2)
+    check = moment_check(runs[device], "f[0]", float(np.sqrt(covariance[0, 0])), float(mean[0]))
+    yield Row(f"Gaussian process, elliptical, {chains} chains, steps/s", rates[device], peer, target, *check)
 
 
 def nested_rows(device: str, data: Path) -> Iterator[Row]:
@@ -135,14 +161,21 @@ def gradient_rows(device: str, data: Path) -> Iterator[Row]:
         yield Row(f"{sampler}, {name}, {chains} chains, gradients/s", *rates, target, check, is_right)
 
 
-CASES = {"funnel": funnel_rows, "gauss32": gauss32_rows, "nss": nested_rows, "gradients": gradient_rows}
+CASES = {
+    "funnel": funnel_rows,
+    "gauss32": gauss32_rows,
+    "ensemble": ensemble_rows,
+    "elliptical": elliptical_rows,
+    "nss": nested_rows,
+    "gradients": gradient_rows,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    parser.add_argument("--only", default=",".join(CASES))
+    parser.add_argument("--only", default=",".join(CASES), help="default: %(default)s")
     arguments = parser.parse_args()
     # JAX reads these when it is first imported.
     os.environ["JAX_PLATFORMS"] = "cuda" if arguments.device == "gpu" else "cpu"

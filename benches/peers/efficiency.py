@@ -35,15 +35,18 @@ def column_ess(chains: np.ndarray) -> float:
     return float(chains.size / max(2 * pairs[np.cumprod(pairs > 0) > 0].sum() - 1, 0.1))
 
 
+def least_ess(columns: np.ndarray) -> float:
+    """For draws by column and then by chain."""
+    return min(min(column_ess(x), column_ess((x - x.mean()) ** 2)) for x in np.ascontiguousarray(columns))
+
+
 def sample(model: list[object], **options: object) -> tuple[Run, float]:
     """A run, and its least ESS."""
     with tempfile.TemporaryDirectory() as folder:
         run = manychain("sample", *model, seed=1, out=Path(folder, "run"), **options)
         draws = np.load(Path(folder, "run", "draws.npy"), mmap_mode="r")
-        least, count = np.inf, len(run.summary["parameters"])
-        for first in range(0, count, 256):
-            for x in np.ascontiguousarray(draws[:, :, first : min(first + 256, count)].T):
-                least = min(least, column_ess(x), column_ess((x - x.mean()) ** 2))
+        columns = draws[:, :, : len(run.summary["parameters"])].T
+        least = min(least_ess(columns[first : first + 256]) for first in range(0, len(columns), 256))
     return run, least
 
 

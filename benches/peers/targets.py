@@ -18,6 +18,17 @@ GAUSS32_COVARIANCE: Floats = 0.9 ** np.abs(np.subtract.outer(np.arange(32), np.a
 GAUSS16_LOG_EVIDENCE = float(16 * stats.norm.logpdf(1.0, scale=np.sqrt(1.01)))
 CREDIT_LOG_EVIDENCE = -529.176  # by importance sampling, to within 0.002
 
+# A latent Gaussian process at 64 points, with a length scale of 0.2.
+GP_TIMES, GP_NOISE = np.linspace(0.0, 1.0, 64), 0.3
+GP_OBSERVED: Floats = np.sin(2 * np.pi * GP_TIMES) + GP_NOISE * np.cos(37.0 * np.arange(64) ** 2)
+GP_PRIOR: Floats = np.exp(-0.5 * (np.subtract.outer(GP_TIMES, GP_TIMES) / 0.2) ** 2) + 1e-4 * np.eye(64)
+
+
+def gp_posterior() -> tuple[Floats, Floats]:
+    """The mean and the covariance."""
+    covariance = np.asarray(np.linalg.inv(np.linalg.inv(GP_PRIOR) + np.eye(64) / GP_NOISE**2), dtype=np.float64)
+    return covariance @ GP_OBSERVED / GP_NOISE**2, covariance
+
 
 def line_log_evidence() -> float:
     """The slope and the intercept in closed form, and the noise by quadrature."""

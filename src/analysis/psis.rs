@@ -21,13 +21,18 @@ impl SmoothedWeights {
         let largest = log_ratios.iter().copied().fold(f64::MIN, f64::max);
         let mut weights: Vec<f64> = log_ratios.iter().map(|ratio| (ratio - largest).exp()).collect();
         let mut order: Vec<usize> = (0..weights.len()).collect();
-        order.sort_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+
         let count = weights.len() as f64;
-        let (body, tail) = order.split_at(order.len() - (count / 5.0).min(3.0 * count.sqrt()) as usize);
+        let (body, by_weight) =
+            (order.len() - (count / 5.0).min(3.0 * count.sqrt()) as usize, |a: &usize, b: &usize| {
+                weights[*a].total_cmp(&weights[*b]).then(a.cmp(b))
+            });
+        let (_, &mut last, tail) = order.select_nth_unstable_by(body - 1, by_weight);
+        tail.sort_unstable_by(by_weight);
 
         let mut pareto_k = f64::INFINITY;
         if tail.len() >= 5 {
-            let cutoff = weights[body[body.len() - 1]];
+            let cutoff = weights[last];
             let excesses: Vec<f64> = tail.iter().map(|&i| weights[i] - cutoff).collect();
             if cutoff > 1.0 - 1e-6 {
                 // The ratios are equal but for rounding.

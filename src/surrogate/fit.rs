@@ -1,8 +1,8 @@
 //! How well a flow fits draws that it was not trained on.
 
 use super::{Flow, Sample};
-use crate::analysis::Estimate;
-use crate::analysis::moments::{circular, wrap};
+use crate::analysis::moments::{circular, quantile, wrap};
+use crate::analysis::{Estimate, resample};
 use crate::{Result, summary::finite};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,8 @@ pub struct FlowFit {
     pub held_out_log_density: Option<Estimate>,
     /// How far that exceeds the one under a Gaussian in unconstrained coordinates.
     pub gain_over_gaussian: Option<f64>,
-    /// The sd over held-out draws of the log posterior density less the flow's: 0 for a perfect flow.
+    /// The scatter over held-out draws of the log posterior density less the flow's: 0 for a perfect flow. It is
+    /// the sd of a Gaussian with the same 5% and 95% quantiles, since a flow's far tails can be very light.
     pub log_ratio_sd: Option<f64>,
     /// For each element, the mean and the sd of the held-out draws, and then of the flow's.
     pub moments: IndexMap<String, [[Option<f64>; 2]; 2]>,
@@ -56,7 +57,8 @@ impl FlowFit {
     /// `gaussian` is the flow before its training.
     pub(super) fn judge(&mut self, flow: &Flow, gaussian: &Flow, held_out: &Sample) -> Result<()> {
         let (model, weights) = (flow.model(), held_out.weights.iter().copied());
-        let count = weights.clone().sum::<f64>().powi(2) / weights.clone().map(|weight| weight * weight).sum::<f64>();
+        let total: f64 = weights.clone().sum();
+        let count = total.powi(2) / weights.clone().map(|weight| weight * weight).sum::<f64>();
         let over_draws =
             |values: &[f64]| moments(values.iter().copied().zip(weights.clone()).filter(|pair| pair.0.is_finite()));
         let densities = flow.log_densities(&held_out.values)?;
@@ -66,7 +68,10 @@ impl FlowFit {
         let (posteriors, log_jacobians) = (model.densities()(&held_out.points), model.log_jacobians(&held_out.points));
         let ratio =
             |row: usize| posteriors[row].prior + posteriors[row].likelihood - log_jacobians[row] - densities[row];
-        self.log_ratio_sd = finite(over_draws(&(0..densities.len()).map(ratio).collect::<Vec<_>>())[1]);
+        let shares: Vec<f64> = held_out.weights.iter().map(|weight| weight / total).collect();
+        let mut ratios: Vec<f64> = resample(&shares, COMPARED_DRAWS, self.seed).into_iter().map(ratio).collect();
+        ratios.sort_by(f64::total_cmp);
+        self.log_ratio_sd = finite((quantile(&ratios, 0.95) - quantile(&ratios, 0.05)) / 3.29);
 
         let (draws, mut misfits) = (flow.draw(COMPARED_DRAWS, self.seed)?, Vec::new());
         for (at, (name, period)) in flow.fitted.columns.iter().zip(model.column_periods()).enumerate() {

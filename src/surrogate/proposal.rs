@@ -1,6 +1,7 @@
 //! A heavy-tailed mixture, to importance-sample a posterior from.
 
-use crate::analysis::{Component, fit_mixture};
+use crate::analysis::moments::log_sum_exp;
+use crate::analysis::{Component, fit_mixture, resample};
 use crate::graph::{Builder, Expr, Program, special};
 use crate::random;
 use nalgebra::DMatrix;
@@ -9,6 +10,9 @@ use rand_distr::ChiSquared;
 use rayon::prelude::*;
 
 const MAX_COMPONENTS: usize = 32;
+/// A patch takes this share of the mixture, and is fitted to this many effective draws for each dimension.
+const PATCH_SHARE: f64 = 0.35;
+const PATCH_DRAWS: usize = 10;
 /// Each batch has its own random stream, so that draws do not depend on the number of threads.
 const BATCH: usize = 1024;
 
@@ -38,10 +42,36 @@ pub(crate) struct Proposal {
 impl Proposal {
     /// None if the rows of `points` do not span the space.
     pub fn fit(points: &[f64], weights: &[f64], seed: u64) -> Option<Self> {
-        let dimension = points.len() / weights.len();
-        let components =
-            fit_mixture(&DMatrix::from_column_slice(dimension, weights.len(), points), weights, MAX_COMPONENTS, seed)?;
+        let points = DMatrix::from_column_slice(points.len() / weights.len(), weights.len(), points);
+        fit_mixture(&points, weights, MAX_COMPONENTS, seed).map(Self::new)
+    }
 
+    /// Adds components where the posterior's ratios to this density are high. The error comes from where
+    /// the points lie once weighted by the ratios to `power`: 1 for the posterior's draws, and 2 for its own.
+    /// A lower power stands in while that leaves too few of them.
+    pub fn patched(&self, points: &[f64], log_ratios: &[f64], power: f64, seed: u64) -> Option<Self> {
+        let dimension = points.len() / log_ratios.len();
+        let powered = |power: f64| {
+            let total = log_sum_exp(log_ratios.iter().map(|ratio| power * ratio));
+            log_ratios.iter().map(|ratio| (power * ratio - total).exp()).collect::<Vec<_>>()
+        };
+        let is_enough = |weights: &Vec<f64>| {
+            weights.iter().map(|weight| weight * weight).sum::<f64>() * (PATCH_DRAWS * (dimension + 4)) as f64 <= 1.0
+        };
+        let weights = (0..24).map(|step| powered(power * 0.8f64.powi(step))).find(is_enough)?;
+        let chosen = resample(&weights, 16 * PATCH_DRAWS * (dimension + 4), seed);
+        let (rows, counts): (Vec<usize>, Vec<f64>) =
+            chosen.chunk_by(PartialEq::eq).map(|copies| (copies[0], copies.len() as f64)).unzip();
+        let points = DMatrix::from_fn(dimension, rows.len(), |axis, at| points[rows[at] * dimension + axis]);
+        let patches = fit_mixture(&points, &counts, MAX_COMPONENTS / 4, seed)?;
+        let share = |components: &[Component], share: f64| -> Vec<_> {
+            components.iter().map(|one| Component { weight: share * one.weight, ..one.clone() }).collect()
+        };
+        Some(Self::new([share(&self.components, 1.0 - PATCH_SHARE), share(&patches, PATCH_SHARE)].concat()))
+    }
+
+    fn new(components: Vec<Component>) -> Self {
+        let dimension = components[0].mean.len();
         let (builder, d) = (Builder::default(), dimension as f64);
         let squared_distance = |component: &Component| {
             let deviation = builder.coordinates(0..dimension) - builder.constant(component.mean.as_slice());
@@ -61,7 +91,7 @@ impl Proposal {
             heights + (share.ln() + norm) - (distances / spread + 1.0).log() * power
         });
         let output = special::logsumexp(builder.concat(&terms)).id;
-        Some(Self { components, density: Program::new(&builder.finish(), &[output], dimension) })
+        Self { components, density: Program::new(&builder.finish(), &[output], dimension) }
     }
 
     pub fn draw(&self, count: usize, seed: u64, stream: u64) -> Vec<f64> {

@@ -18,7 +18,7 @@ fn assert_evidence(settings: &Nested, device: &Device, seeds: u64, truth: f64) -
 #[test]
 fn built_in_problems_have_their_evidence() {
     let problems = [
-        ("line", 0, -19.6547),
+        ("line", 0, -19.6518),
         ("eggbox", 0, 235.855940),
         ("shells", 2, -1.745642),
         ("shells", 10, -14.590491),

@@ -1,6 +1,8 @@
 //! Many Markov chains at once.
 
 mod approximate;
+#[cfg(test)]
+mod calibration_tests;
 mod diagnosis;
 mod kept;
 mod method;
