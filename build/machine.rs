@@ -165,7 +165,7 @@ fn settings(module: &Module) -> Result {
         words += &if real { format!("(self.{name} as f32).to_bits(), ") } else { format!("self.{name}, ") };
     }
     Ok(format!(
-        "#[derive(Clone, Copy, Debug, Default)]\npub struct Settings {{ {fields} }}
+        "#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]\npub struct Settings {{ {fields} }}
 impl Settings {{ pub fn words(&self) -> Vec<u32> {{ vec![{words}] }} }}"
     ))
 }

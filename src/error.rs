@@ -27,6 +27,9 @@ pub enum Error {
     /// A GPU that failed.
     #[error("the GPU failed: {0}")]
     Gpu(String),
+    /// A run that was told to stop.
+    #[error("{0}")]
+    Stopped(String),
     /// A result that could not be written.
     #[error("cannot write {path}: {source}")]
     Write {

@@ -21,6 +21,7 @@
 //! ```
 
 pub mod analysis;
+mod archive;
 mod backend;
 mod error;
 mod graph;
@@ -36,10 +37,10 @@ pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
 pub use error::{Error, Result};
 pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Observation, Variable};
 pub use sampler::{
-    AcceptanceMean, Block, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move, Nested,
-    NestedRun, NestedState, Precondition, PriorCheck, Progress, Sampler,
+    AcceptanceMean, Block, Centring, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move,
+    Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress, Run, Sampler, Settings,
 };
-pub use store::RunFolder;
+pub use store::{Extras, RunFolder, Sampling};
 pub use summary::Summary;
 pub use surrogate::{Flow, FlowFit, FlowTraining};
 

@@ -58,6 +58,8 @@ pub struct Summary {
     pub moves: Option<IndexMap<String, MoveDetails>>,
     /// The ladder of a tempered run.
     pub tempering: Option<TemperingDetails>,
+    /// How often the run doubled the steps of the model's integrals, ODEs and root searches.
+    pub solver_doublings: u32,
     /// Where the time went.
     pub seconds: Seconds,
     /// False if a diagnostic failed. `warnings` then says which, and what to change.
@@ -257,6 +259,12 @@ impl Summary {
     pub(crate) fn distrust(&mut self, warning: String) {
         self.trusted = false;
         self.warnings.push(warning);
+    }
+
+    /// Marks the results of a run that was stopped.
+    pub(crate) fn mark_partial(&mut self, stage: String) {
+        self.trusted = false;
+        self.warnings.insert(0, format!("the run has not finished, and these are its results {stage}; with `--out`, `manychain resume` takes it up"));
     }
 
     /// The summary as one JSON object.

@@ -2,7 +2,7 @@
 
 use crate::plot::{Panel, histogram, normal_density};
 use crate::{Result, ess, heading, verdict};
-use manychain::{Device, Interval, Mcmc, Model, Precondition, Sampler};
+use manychain::{Centring, Device, Interval, Mcmc, Model, Precondition, Sampler};
 
 /// With no preconditioning, and for hit-and-run one step to a draw.
 fn plain(model: &Model, sampler: Sampler) -> Mcmc<'_> {
@@ -16,7 +16,8 @@ pub fn funnel(device: &Device) -> Result<Vec<Panel>> {
     let cases = [
         ("coordinate", "0.077", plain(&model, Sampler::Coordinate)),
         ("hit-and-run", "0.033", plain(&model, Sampler::HitAndRun)),
-        ("nuts", "0.000", Mcmc::new(&model).sampler(Sampler::Nuts).seed(1)),
+        ("nuts", "0.000", Mcmc::new(&model).sampler(Sampler::Nuts).centring(Centring::Written).seed(1)),
+        ("nuts, non-centred by default", "", Mcmc::new(&model).sampler(Sampler::Nuts).seed(1)),
     ];
     let mut panel = Panel::new("Neal's funnel in 11 dimensions", ["v", "density"]);
     panel.curves.push((

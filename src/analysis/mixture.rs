@@ -5,6 +5,7 @@ use crate::random::{self, Rng};
 use nalgebra::{DMatrix, DVector};
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 const ROUNDS: usize = 30;
 /// A fit has settled once a round gains less than this, in nats for each point.
@@ -16,7 +17,7 @@ const ROUND_WORK: usize = 1 << 27;
 /// One point in this many is held out, to choose the number of components.
 const HELD_OUT: usize = 5;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Component {
     pub weight: f64,
     pub mean: DVector<f64>,

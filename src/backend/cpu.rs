@@ -1,7 +1,7 @@
 //! The CPU backend: tiles of chains in lockstep, one SIMD lane to a chain, on all cores.
 
 use super::machine::{Env, Machine, record_width};
-use super::{Chains, Job, Route, Tally};
+use super::{Backend, Job, Route, Tally};
 use crate::graph::{Program, WIDE, Workspace};
 use crate::model::{Closure, EXCLUDED};
 use crate::simd::{Lanes, Mask, Real, Reals, lane_count, set_bits};
@@ -46,7 +46,7 @@ impl<M: Machine, R: Real> CpuChains<M, R> {
     }
 }
 
-impl<M: Machine, R: Real> Chains<M> for CpuChains<M, R> {
+impl<M: Machine, R: Real> Backend<M> for CpuChains<M, R> {
     fn set_points(&mut self, points: &[f64]) -> Result<()> {
         points.clone_into(&mut self.points);
         Ok(())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// The floating-point type that samplers and densities use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Precision {
     /// f64 on the CPU. On a GPU f32, moving to f64 on the CPU if that proves too coarse.
@@ -90,6 +90,21 @@ impl Device {
         Ok(Self { gpu: Some(Arc::new(Gpu::open(adapters.get(index).ok_or_else(missing)?)?)), ..Self::cpu() })
     }
 
+    /// The device that an earlier run was on.
+    pub(crate) fn reopen(info: &DeviceInfo) -> Result<Self> {
+        if info.kind == DeviceKind::Cpu {
+            return Ok(Self::cpu());
+        }
+        let missing = || {
+            Error::Input(format!(
+                "the run was on {}, which is not here; choose another with `--device`; {}",
+                info.name,
+                available()
+            ))
+        };
+        Self::gpu_at(Self::list().iter().position(|own| own == info).ok_or_else(missing)?)
+    }
+
     /// The GPUs, best first, and then the CPU.
     pub fn list() -> Vec<DeviceInfo> {
         Gpu::adapters().iter().map(Gpu::describe).chain([Self::cpu().info()]).collect()
@@ -136,6 +151,10 @@ impl Device {
 
     pub(crate) fn is_single(&self) -> bool {
         self.gpu.is_some() || self.precision == Precision::F32
+    }
+
+    pub(crate) fn chosen_precision(&self) -> Precision {
+        self.precision
     }
 
     pub(crate) fn may_change_precision(&self) -> bool {

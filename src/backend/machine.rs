@@ -50,7 +50,7 @@ pub trait Machine: Send + Sync + 'static {
     const STATS: &'static [&'static str];
     const USES_GRADIENT: bool;
 
-    type Settings: Copy + Default + Send + Sync;
+    type Settings: Copy + Default + Send + Sync + serde::Serialize + serde::de::DeserializeOwned;
     type Counts;
     /// The private variables of one SIMD vector of chains.
     type State<R: Real, S: Simd>;

@@ -1,8 +1,9 @@
 //! Every command and option, with its help.
 
 use clap::{Args, Parser, ValueEnum};
-use manychain::{AcceptanceMean, Criterion, Init, Interval, Jitter, Metric, Move, Precision, Sampler};
+use manychain::{AcceptanceMean, Centring, Criterion, Init, Interval, Jitter, Metric, Move, Precision, Sampler};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Bayesian sampling with thousands of chains or live points at once, on any GPU or CPU.
 #[derive(Parser)]
@@ -14,6 +15,9 @@ pub enum Command {
     /// Draw from the posterior with many chains
     #[command(allow_negative_numbers = true, after_help = "Example: manychain sample eight_schools --out runs/schools")]
     Sample(Box<SampleArguments>),
+    /// Take up a run that was stopped, or take a nested run deeper
+    #[command(allow_negative_numbers = true, after_help = "Example: manychain resume runs/line")]
+    Resume(ResumeArguments),
     /// Fit a normalising flow to a saved run; draw from it, or take its density
     #[command(allow_negative_numbers = true, after_help = "Example: manychain flow runs/line --draw 1000 > draws.csv")]
     Flow(FlowArguments),
@@ -23,7 +27,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Show the results of a saved run
+    /// Show the results of a saved run, finished or not
     Summary {
         /// The folder that --out named
         run: PathBuf,
@@ -66,9 +70,8 @@ pub struct NestedArguments {
     pub refine: bool,
     #[command(flatten)]
     pub common: Common,
-    /// Save the run in this new or empty folder
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub saving: Saving,
 }
 
 #[derive(Args)]
@@ -88,12 +91,14 @@ pub struct SampleArguments {
     /// Where chains start [default: prior, or paths if the prior is vague]
     #[arg(long, value_enum)]
     pub init: Option<Init>,
+    /// Whether hierarchical parameters are non-centred where that helps [default: auto]
+    #[arg(long, value_enum)]
+    pub centring: Option<Centring>,
     /// Also find ln Z, by importance sampling from a fit to the draws
     #[arg(long)]
     pub refine: bool,
-    /// Save the run in this new or empty folder
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub saving: Saving,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
@@ -132,6 +137,43 @@ pub struct SliceArguments {
     /// tempering: fix the rungs of each ladder [default: as many as the warm-up finds are needed]
     #[arg(long, value_name = "N")]
     pub rungs: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Saving {
+    /// Save the run in this new or empty folder, with checkpoints as it goes
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Also save each observed point's log likelihood at each draw, in run.nc
+    #[arg(long, requires = "out")]
+    pub pointwise: bool,
+    /// Also save predictive draws of the observed data, in run.nc
+    #[arg(long, requires = "out")]
+    pub predictive: bool,
+    /// The time between checkpoints [default: 0.5, or 40 times what one takes]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "out")]
+    pub checkpoint_every: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct ResumeArguments {
+    /// The folder that --out named
+    pub run: PathBuf,
+    /// Take a nested run on at least until ln X = -DEPTH, also if it had finished
+    #[arg(long)]
+    pub depth: Option<f64>,
+    /// auto, cpu, gpu, or a number from `manychain devices` [default: the one that the run was on]
+    #[arg(long, value_parser = device)]
+    pub device: Option<DeviceChoice>,
+    /// CPU threads [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// The time between checkpoints [default: 0.5, or 40 times what one takes]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub checkpoint_every: Option<Duration>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -297,6 +339,11 @@ fn weighted_move(text: &str) -> Result<(Move, f64), String> {
     let kind = Move::from_str(name.trim(), true)
         .map_err(|_| "the moves are differential, gaussian, kde, global and stretch")?;
     Ok((kind, share.trim().parse().map_err(|_| "a share is a number, as in global=0.2")?))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds, from 0 up".into())
 }
 
 fn assignment(text: &str) -> Result<(String, Vec<f64>), String> {

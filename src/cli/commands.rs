@@ -1,13 +1,17 @@
 //! Carries out each command.
 
-use crate::arguments::{Command, Common, DeviceChoice, NestedArguments, SampleArguments, Scales, apply};
+use crate::arguments::{
+    Command, Common, DeviceChoice, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply,
+};
+use crate::interrupt;
 use crate::progress::Bar;
 use crate::report::{self, tell};
 use manychain::{
-    BUILT_IN_MODELS, Device, DeviceKind, Error, Mcmc, Model, ModelBuilder, Nested, Precision, Precondition, PriorCheck,
-    Result, RunFolder, Summary,
+    BUILT_IN_MODELS, Device, DeviceKind, Error, Extras, Mcmc, Model, ModelBuilder, Nested, Precision, Precondition,
+    PriorCheck, Result, RunFolder, Sampling, Settings, Summary,
 };
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 /// What to print, and any failure that came after there was something to print.
 type Output = (String, Option<Error>);
@@ -17,6 +21,7 @@ pub fn run(command: Command) -> Result<Output> {
     let text = match command {
         Command::Nested(arguments) => return with_threads(arguments.common.threads, || nested(&arguments, started)),
         Command::Sample(arguments) => return with_threads(arguments.common.threads, || sample(&arguments, started)),
+        Command::Resume(arguments) => return with_threads(arguments.threads, || resume(&arguments, started)),
         Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json } => present(&RunFolder::read_summary(run)?, json),
@@ -47,19 +52,19 @@ fn load(common: &Common) -> Result<Model> {
     common.fix.iter().fold(builder, |builder, (name, values)| builder.fix(name, values)).build()
 }
 
-fn open(common: &Common) -> Result<Device> {
-    let device = match common.device {
-        DeviceChoice::Auto if common.precision != Precision::F64 => Device::auto()?,
+fn open(choice: DeviceChoice, precision: Precision) -> Result<Device> {
+    let device = match choice {
+        DeviceChoice::Auto if precision != Precision::F64 => Device::auto()?,
         DeviceChoice::Auto | DeviceChoice::Cpu => Device::cpu(),
         DeviceChoice::Gpu => Device::gpu()?,
         DeviceChoice::Index(index) => Device::gpu_at(index)?,
     };
-    device.precision(common.precision)
+    device.precision(precision)
 }
 
 /// Opens the device while the model loads.
 fn prepare(common: &Common) -> Result<(Model, Device)> {
-    let (model, device) = rayon::join(|| load(common), || open(common));
+    let (model, device) = rayon::join(|| load(common), || open(common.device, common.precision));
     let (model, device) = (model?, device?);
     let info = device.info();
     if info.software {
@@ -74,18 +79,11 @@ fn prepare(common: &Common) -> Result<(Model, Device)> {
 fn nested(arguments: &NestedArguments, started: Instant) -> Result<Output> {
     let common = &arguments.common;
     let (model, device) = prepare(common)?;
-    let folder = arguments.out.as_ref().map(|path| RunFolder::create(path, &model)).transpose()?;
+
     let mut settings = Nested::new(&model).refine(arguments.refine);
     apply!(settings: arguments.live, arguments.delete, arguments.steps, arguments.stop, arguments.depth, common.seed);
 
-    let before = started.elapsed().as_secs_f64();
-    let (mut state, mut bar) = (settings.start(&device)?, Bar::new());
-    while state.step()? {
-        bar.update(|| state.progress());
-    }
-    drop(bar);
-    let run = state.finish()?;
-    Ok(conclude(run.summary(), folder.map(|folder| folder.save_nested(&run, before)), before, common.json))
+    begin(settings.into(), &model, &device, &arguments.saving, common.json, started)
 }
 
 fn sample(arguments: &SampleArguments, started: Instant) -> Result<Output> {
@@ -107,36 +105,75 @@ fn sample(arguments: &SampleArguments, started: Instant) -> Result<Output> {
         (None, Some(Scales::Pathfinder)) => settings.precondition(Precondition::Pathfinder),
         (None, None) => settings,
     };
-    apply!(settings: arguments.chains, arguments.warmup, arguments.draws, arguments.init, common.seed);
+    apply!(settings: arguments.chains, arguments.warmup, arguments.draws, arguments.init, arguments.centring, common.seed);
     apply!(settings: slices.steps, slices.interval, slices.width, slices.max_expansions, slices.rungs);
     apply!(settings: gradients.metric, gradients.target_acceptance, gradients.acceptance_mean, gradients.step_size);
     apply!(settings: gradients.max_depth, gradients.leapfrogs, gradients.jitter, gradients.criterion, gradients.adam_rate);
-    let mut folder = arguments.out.as_ref().map(|path| RunFolder::create(path, &model)).transpose()?;
-
-    let before = started.elapsed().as_secs_f64();
-    let (mut state, mut bar) = (settings.start(&device)?, Bar::new());
-    while state.step()? {
-        if let (Some(folder), Some(block)) = (&mut folder, state.latest()) {
-            folder.append(block)?;
-        }
-        bar.update(|| state.progress());
-    }
-    drop(bar);
-    let run = state.finish()?;
-    Ok(conclude(run.summary(), folder.map(|folder| folder.save_chains(&run, before)), before, common.json))
+    begin(settings.into(), &model, &device, &arguments.saving, common.json, started)
 }
 
-/// A run whose files could not be written still prints its results.
-fn conclude(summary: &Summary, saved: Option<Result<Summary>>, before: f64, json: bool) -> Output {
-    match saved.transpose() {
-        Ok(Some(saved)) => (present(&saved, json), None),
-        unsaved => {
-            let mut summary = summary.clone();
-            summary.seconds.setup += before;
-            summary.seconds.total += before;
-            (present(&summary, json), unsaved.err())
-        }
+fn begin(
+    settings: Settings,
+    model: &Model,
+    device: &Device,
+    saving: &Saving,
+    json: bool,
+    started: Instant,
+) -> Result<Output> {
+    let (out, extras) = (saving.out.as_deref(), Extras { pointwise: saving.pointwise, predictive: saving.predictive });
+    interrupt::listen(stopped(out));
+    let folder = out.map(|path| RunFolder::create(path, model)).transpose()?.map(|folder| folder.with(extras));
+    let before = started.elapsed();
+    drive(Sampling::start(settings, device, folder)?, out, saving.checkpoint_every, before, json)
+}
+
+fn resume(arguments: &ResumeArguments, started: Instant) -> Result<Output> {
+    let ResumeArguments { run, depth, device, checkpoint_every, json, .. } = arguments;
+    if RunFolder::is_finished(run) && depth.is_none() {
+        tell("note", "this run has already finished");
+        return Ok((present(&RunFolder::read_summary(run)?, *json), None));
     }
+    interrupt::listen(stopped(Some(run)));
+    let (folder, model) = (RunFolder::reopen(run)?, RunFolder::read_model(run)?);
+    let device = device.map(|choice| open(choice, Precision::Auto)).transpose()?;
+    let before = started.elapsed();
+    drive(Sampling::resume(folder, &model, device.as_ref(), *depth)?, Some(run), *checkpoint_every, before, *json)
+}
+
+fn stopped(out: Option<&Path>) -> String {
+    out.map_or("the run was stopped; with `--out` it could have been resumed".into(), |path| {
+        format!("the run was stopped; `manychain resume {}` takes it up from its last checkpoint", path.display())
+    })
+}
+
+/// A run that is stopped without a folder, or whose files cannot be written, still prints its results.
+fn drive(
+    mut sampling: Sampling,
+    out: Option<&Path>,
+    interval: Option<Duration>,
+    before: Duration,
+    json: bool,
+) -> Result<Output> {
+    interval.into_iter().for_each(|interval| sampling.checkpoint_every(interval));
+    sampling.size_note().into_iter().for_each(|note| tell("note", note));
+    let advise = |_: &Error| out.filter(|path| path.exists()).into_iter().for_each(|_| tell("note", stopped(out)));
+    let mut bar = Bar::new();
+    while sampling.step().inspect_err(advise)? {
+        if interrupt::is_asked() {
+            drop(bar);
+            sampling.checkpoint().inspect_err(advise)?;
+            let so_far = out.is_none().then(|| sampling.stop().ok()).flatten();
+            return Ok((
+                so_far.map(|run| present(run.summary(), json)).unwrap_or_default(),
+                Some(Error::Stopped(stopped(out))),
+            ));
+        }
+        bar.update(|| sampling.progress());
+    }
+    drop(bar);
+    let (run, unsaved) = sampling.finish(before)?;
+    unsaved.iter().for_each(advise);
+    Ok((present(run.summary(), json), unsaved))
 }
 
 fn present(summary: &Summary, json: bool) -> String {
@@ -148,7 +185,7 @@ fn present(summary: &Summary, json: bool) -> String {
 fn check(common: &Common) -> Result<String> {
     let model = load(common)?;
     if common.device != DeviceChoice::Auto {
-        open(common)?;
+        open(common.device, common.precision)?;
     }
     let check = PriorCheck::new(&model, common.seed.unwrap_or(0))?;
     model.notes().iter().for_each(|note| tell("note", note));

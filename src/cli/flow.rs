@@ -40,13 +40,14 @@ fn load_or_train(arguments: &FlowArguments) -> Result<Flow> {
         }
         return Ok(flow);
     }
-    let (model, (columns, weights)) = (RunFolder::read_model(run)?, RunFolder::read_draws(run)?);
+    let (folder, model) = (RunFolder::reopen(run)?, RunFolder::read_final_model(run)?);
+    let (columns, weights) = RunFolder::read_draws(run)?;
     if !RunFolder::read_summary(run)?.trusted {
         tell("warning", "the run itself is not trusted, and its flow can be no better; `manychain summary` says why");
     }
     let mut settings = FlowTraining::new(&model);
     apply!(settings: training.couplings, training.hidden, training.steps, training.batch, training.rate, arguments.seed);
     let flow = settings.fit(&columns, weights.as_deref())?;
-    RunFolder::save_flow(run, &flow)?;
+    folder.save_flow(&flow)?;
     Ok(flow)
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod flow;
+mod interrupt;
 mod progress;
 mod report;
 

@@ -27,6 +27,7 @@ pub(super) struct Recipe {
     pub data: HashMap<String, Column>,
     pub inputs: Inputs,
     pub factors: mvnormal::Factors,
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +41,7 @@ enum Given {
 #[must_use]
 pub struct ModelBuilder {
     source: Source,
+    path: Option<PathBuf>,
     /// Where the paths after `from` start.
     folder: PathBuf,
     arrays: HashMap<String, Given>,
@@ -51,7 +53,14 @@ impl ModelBuilder {
     /// Starts from text. Paths in it are relative to the working directory.
     pub fn new(source: &str) -> Self {
         let source = Source { name: "model".into(), text: source.to_owned() };
-        Self { source, folder: PathBuf::new(), arrays: HashMap::new(), files: vec![], inputs: Inputs::default() }
+        Self {
+            source,
+            path: None,
+            folder: PathBuf::new(),
+            arrays: HashMap::new(),
+            files: vec![],
+            inputs: Inputs::default(),
+        }
     }
 
     /// Starts from a model file, or if there is none, from the built-in model of that name.
@@ -68,7 +77,12 @@ impl ModelBuilder {
                 data::read_text(path)?
             }
         };
-        Ok(Self { source: Source { name, text }, folder: path.parent().unwrap_or(path).to_owned(), ..Self::new("") })
+        Ok(Self {
+            source: Source { name, text },
+            path: Some(path.into()),
+            folder: path.parent().unwrap_or(path).to_owned(),
+            ..Self::new("")
+        })
     }
 
     fn give(mut self, name: &str, given: Given) -> Self {
@@ -135,12 +149,22 @@ impl ModelBuilder {
         }
         let recipe = Recipe {
             data: self.read_data(&statements)?,
+            files: self.files_read(&statements),
             source: self.source.clone(),
             statements,
             inputs: self.inputs.clone(),
             factors: Default::default(),
         };
         compile::compile(&recipe.into(), Default::default())
+    }
+
+    fn files_read(&self, statements: &[Statement]) -> Vec<PathBuf> {
+        let named = statements.iter().filter_map(|statement| match statement {
+            Statement::Data { file, .. } => Some(self.folder.join(&file.as_ref()?.text)),
+            _ => None,
+        });
+        let all = self.path.iter().chain(&self.files).cloned().chain(named);
+        all.filter(|path| path.is_file()).filter_map(|path| std::path::absolute(path).ok()).collect()
     }
 
     fn read_data(&self, statements: &[Statement]) -> Result<HashMap<String, Column>> {

@@ -3,6 +3,7 @@
 mod array;
 mod builder;
 mod builtin;
+mod centring;
 mod compile;
 mod coordinate;
 mod data;
@@ -181,6 +182,11 @@ impl Model {
     /// The path or the built-in name that the model was loaded by.
     pub fn name(&self) -> &str {
         &self.recipe.source.name
+    }
+
+    /// The files that the model and its data were read from.
+    pub(crate) fn files(&self) -> &[std::path::PathBuf] {
+        &self.recipe.files
     }
 
     /// The model's text.

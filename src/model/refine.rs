@@ -57,7 +57,14 @@ impl Model {
         )))
     }
 
-    fn at_refinement(&self, refinement: u32) -> Result<Self> {
+    pub(crate) fn refinement(&self) -> u32 {
+        self.recipe.inputs.refinement
+    }
+
+    pub(crate) fn at_refinement(&self, refinement: u32) -> Result<Self> {
+        if refinement == self.refinement() {
+            return Ok(self.clone());
+        }
         let mut recipe = Recipe::clone(&self.recipe);
         recipe.inputs.refinement = refinement;
         let mut model = compile::compile(&recipe.into(), self.form.clone())?;

@@ -34,14 +34,23 @@ impl Model {
     }
 
     pub(crate) fn read_stored(path: &Path) -> Result<Self> {
+        let model = Self::read_stored_for_summary(path)?;
+        match model.likelihood.closure {
+            Some(_) => {
+                Err(Error::unreadable(path, "its likelihood was a Rust function; build the model in Rust again"))
+            }
+            None => Ok(model),
+        }
+    }
+
+    /// A summary evaluates no likelihood, so a constant stands in for a Rust function.
+    pub(crate) fn read_stored_for_summary(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
         let damaged =
             |cause: String| Error::unreadable(path, format!("it is not a model that manychain stored ({cause})"));
         let Stored { name, text, data, inputs, has_closure } =
             ciborium::from_reader(&bytes[..]).map_err(|cause| damaged(cause.to_string()))?;
-        if has_closure {
-            return Err(Error::unreadable(path, "its likelihood was a Rust function; build the model in Rust again"));
-        }
+
         if let Some((name, _)) = data.iter().find(|(_, column)| !column.is_whole()) {
             return Err(damaged(format!("`{name}` does not fit its shape")));
         }
@@ -49,9 +58,17 @@ impl Model {
         let statements = source.parse().map_err(|slip| source.error(slip))?;
         names::check(&statements).map_err(|slip| source.error(slip))?;
         compile::compile(
-            &Recipe { source, statements, data: data.into_iter().collect(), inputs, factors: Default::default() }
-                .into(),
+            &Recipe {
+                source,
+                statements,
+                data: data.into_iter().collect(),
+                inputs,
+                factors: Default::default(),
+                files: vec![],
+            }
+            .into(),
             Default::default(),
         )
+        .map(|model| if has_closure { model.with_likelihood(|_| 0.0) } else { model })
     }
 }

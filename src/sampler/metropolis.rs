@@ -4,9 +4,11 @@ use super::lines::{Directions, Lines, MetropolisMachine, Moves};
 use super::spread::{DRAWS_PER_DIMENSION, Spread};
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::mean;
+use crate::archive::{Archive, exchange};
 use crate::backend::machine::Machine;
 use crate::backend::{Job, Tally};
 use crate::{Result, Summary, random};
+use std::io;
 
 /// A step's length varies by this share either way, so that no lattice holds a chain.
 const JITTER: f64 = 0.5;
@@ -51,7 +53,7 @@ impl Metropolis {
         self.window = Window::for_covariance(now, shortest, until - (until - from) / 5, dimension);
     }
 
-    fn retune(&mut self, now: usize) -> Result<()> {
+    fn retune(&mut self, now: usize) {
         let moves = Moves::unbracketed(Directions::Random, self.length, self.steps);
         let mut rng = random::stream(self.seed, [random::DIRECTIONS, now as u64]);
         self.lines.set_moves(moves, std::slice::from_ref(&self.spread), &mut rng);
@@ -64,7 +66,7 @@ impl Transition for Metropolis {
         MetropolisMachine::STATS
     }
 
-    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) -> Result<()> {
+    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) {
         self.warmup = [from, until];
         self.open_window(from);
         self.retune(from)
@@ -78,7 +80,7 @@ impl Transition for Metropolis {
         self.lines.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> Result<u64> {
+    fn adapt(&mut self, seen: Seen) -> u64 {
         let dimension = self.spread.sd.len();
         let rates: Vec<f64> = seen.records.chunks(dimension + 2).map(|record| record[dimension + 1]).collect();
         // Few steps show the rate too roughly to move the length much.
@@ -94,7 +96,13 @@ impl Transition for Metropolis {
             }
             self.open_window(seen.end());
         }
-        self.retune(seen.end()).map(|()| 0)
+        self.retune(seen.end());
+        0
+    }
+
+    fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.spread, self.length, self.window, self.warmup)?;
+        self.lines.exchange(archive)
     }
 
     fn describe(&self, outcome: Outcome, summary: &mut Summary) {

@@ -1,5 +1,6 @@
 //! The host half of each sampler: what spans chains, in f64, written once for both backends.
 
+mod either;
 mod ensemble;
 mod gradient;
 mod lines;
@@ -14,16 +15,19 @@ mod precision;
 mod prior_check;
 mod record;
 mod refine;
+mod repeat;
 mod slices;
 mod spread;
 mod tempering;
 mod transition;
 mod weighted;
 
+pub(crate) use either::State;
+pub use either::{Run, Settings};
 pub use ensemble::Move;
 pub use gradient::{AcceptanceMean, Criterion, Jitter, Metric};
 pub use lines::Interval;
-pub use mcmc::{Block, ChainRun, Init, Mcmc, McmcState, Precondition, Sampler};
+pub use mcmc::{Block, Centring, ChainRun, Init, Mcmc, McmcState, Precondition, Sampler};
 pub use nested::{Nested, NestedRun, NestedState};
 pub use prior_check::PriorCheck;
 
@@ -46,15 +50,18 @@ fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     rayon::scope(|_| work())
 }
 
-/// The most numbers that a run's points may hold: 16 GB.
-const MAX_POINT_VALUES: f64 = 2e9;
+/// The most bytes that a run's points may take.
+const MAX_BYTES: f64 = 64e9;
+/// Copies of each point that a run holds at its end: as coordinates, as columns, and on their way to a file.
+const COPIES: usize = 3;
 
+/// Refuses what memory cannot hold. Reserving touches no page, and fails under a limit on the address space.
 fn check_size(count: usize, what: &str, dimension: usize) -> crate::Result<()> {
-    let values = count as f64 * (dimension + 8) as f64;
+    let bytes = count as f64 * (8 * COPIES * (dimension + 4)) as f64;
     crate::error::ensure!(
-        values <= MAX_POINT_VALUES,
-        "{count} {what} in {dimension} dimensions would need {:.0} GB; use fewer",
-        values * 8e-9
+        bytes <= MAX_BYTES && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).is_ok(),
+        "{count} {what} in {dimension} dimensions would need {:.1} GB, which is more than this process can have; use fewer",
+        bytes * 1e-9
     );
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! What every run keeps account of, and the checks that every run ends with.
 
-use super::nan;
+use super::{nan, repeat};
+use crate::archive::{Archive, exchange};
 use crate::backend::Tally;
 use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts, one_of};
 use crate::{Device, Model, Summary};
+use std::io;
 use std::time::Instant;
 
 pub(super) struct Record {
@@ -15,8 +17,11 @@ pub(super) struct Record {
     /// The gradients taken before the sampler in hand: by Pathfinder, or by one that was given up.
     pub earlier_gradients: u64,
     warnings: Vec<String>,
+    notes: Vec<String>,
     /// Why f32 is too coarse for a run that has to stay in it.
     coarse: Option<String>,
+    /// The seconds that the run took before it was last resumed.
+    earlier_seconds: f64,
 }
 
 impl Record {
@@ -30,8 +35,20 @@ impl Record {
             tally: Tally::default(),
             earlier_gradients: 0,
             warnings: vec![],
+            notes: vec![],
             coarse: None,
+            earlier_seconds: 0.0,
         }
+    }
+
+    pub fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        let (mut seconds, is_reading) =
+            (self.earlier_seconds + self.started.elapsed().as_secs_f64(), matches!(archive, Archive::Reading(_)));
+        exchange!(archive: self.seconds, self.tally, self.earlier_gradients, self.warnings, self.notes, self.coarse, seconds)?;
+        if is_reading {
+            self.earlier_seconds = seconds;
+        }
+        Ok(())
     }
 
     pub fn count_paths(&mut self, paths: &super::pathfinder::Paths) {
@@ -49,6 +66,16 @@ impl Record {
         self.device = Device::cpu();
         self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() };
         true
+    }
+
+    /// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
+    pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Option<u32> {
+        let (finer, note) = given.finer(posterior).unwrap_or_else(|error| {
+            summary.distrust(error.to_string());
+            None
+        })?;
+        self.notes.push(note);
+        Some(finer.refinement())
     }
 
     /// A summary with no results in it yet.
@@ -73,12 +100,13 @@ impl Record {
             gradient: None,
             pathfinder: None,
             acceptance: None,
+            solver_doublings: model.refinement(),
             moves: None,
             tempering: None,
             seconds: self.seconds,
             trusted: true,
             warnings: vec![],
-            notes: model.notes(),
+            notes: [model.notes(), self.notes.clone()].concat(),
         }
     }
 
@@ -88,6 +116,7 @@ impl Record {
         if let Some(reason) = &self.coarse {
             summary.distrust(format!("f32 is too coarse for this model ({reason}); use `--precision f64`"));
         }
+        repeat::report(model, posterior, summary);
         nan::report(model, &self.tally, posterior, self.seed, summary);
         let undefined: Vec<&String> =
             summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
@@ -97,6 +126,6 @@ impl Record {
                 one_of(first, undefined.len())
             ));
         }
-        summary.seconds.total = self.started.elapsed().as_secs_f64();
+        summary.seconds.total = self.earlier_seconds + self.started.elapsed().as_secs_f64();
     }
 }

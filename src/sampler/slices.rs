@@ -4,10 +4,12 @@ use super::lines::{Directions, Interval, Lines, Moves, Settings, slice_counts};
 use super::spread::{DRAWS_PER_DIMENSION, Spread};
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::centred;
+use crate::archive::{Archive, exchange};
 use crate::backend::machine::Machine;
 use crate::backend::{Job, Tally};
 use crate::{Model, Result, Summary, random};
 use nalgebra::DMatrix;
+use std::io;
 use std::sync::Arc;
 
 /// Left to choose, chains leave the axes if fixing the other coordinates narrows one by more than this.
@@ -52,7 +54,7 @@ impl SliceSettings {
     }
 }
 
-pub(super) struct Slices<M> {
+pub(super) struct Slices<M: Machine> {
     model: Arc<Model>,
     settings: SliceSettings,
     seed: u64,
@@ -110,7 +112,7 @@ impl<M: Machine<Settings = Settings>> Slices<M> {
     }
 
     /// Closes the window at `now`, tunes the machine, and opens the next.
-    fn retune(&mut self, now: usize) -> Result<()> {
+    fn retune(&mut self, now: usize) {
         self.learn();
         let chosen = || if self.spread.narrowing() > NARROWING { Directions::Random } else { Directions::Axes };
         self.directions = self.settings.directions.unwrap_or_else(chosen);
@@ -133,7 +135,7 @@ impl<M: Machine<Settings = Settings>> Transition for Slices<M> {
         &[]
     }
 
-    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) -> Result<()> {
+    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) {
         self.warmup = until;
         self.retune(from)
     }
@@ -146,12 +148,17 @@ impl<M: Machine<Settings = Settings>> Transition for Slices<M> {
         self.lines.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> Result<u64> {
+    fn adapt(&mut self, seen: Seen) -> u64 {
         self.window.observe(seen, self.model.dimension);
         if seen.end() == self.window.end {
-            self.retune(seen.end())?;
+            self.retune(seen.end());
         }
-        Ok(0)
+        0
+    }
+
+    fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.spread, self.directions, self.window, self.warmup)?;
+        self.lines.exchange(archive)
     }
 
     fn describe(&self, outcome: Outcome, summary: &mut Summary) {

@@ -1,26 +1,31 @@
 //! A covariance, held in the forms that directions are made from.
 
+use crate::analysis::fit_mixture;
 use crate::analysis::moments::centred;
 use crate::random::Rng;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 
 /// Above this dimension only the variances are estimated.
 pub(super) const MAX_DENSE: usize = 1024;
+const MAX_PARTS: usize = 8;
 /// A warm-up estimates correlations from this many draws for each dimension, or more.
 pub(super) const DRAWS_PER_DIMENSION: usize = 8;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Spread {
     pub sd: DVector<f64>,
     /// None if the coordinates are taken as uncorrelated.
     correlation: Option<Correlation>,
     /// Groups of coordinates that random bases keep apart. Empty for one of them all.
     blocks: Vec<Vec<usize>>,
+    /// The spreads of separate modes, or of the stretches of a curved one.
+    pub parts: Vec<Spread>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Correlation {
     matrix: DMatrix<f64>,
     lower: DMatrix<f64>,
@@ -36,13 +41,13 @@ impl Correlation {
 
 impl Spread {
     pub fn unit(dimension: usize) -> Self {
-        Self { sd: DVector::repeat(dimension, 1.0), correlation: None, blocks: vec![] }
+        Self { sd: DVector::repeat(dimension, 1.0), correlation: None, blocks: vec![], parts: vec![] }
     }
 
     pub fn of_covariance(covariance: DMatrix<f64>) -> Self {
         let sd = covariance.diagonal().map(f64::sqrt);
         let correlation = Correlation::new(covariance.map_with_location(|i, j, entry| entry / sd[i] / sd[j]));
-        Self { sd, correlation, blocks: vec![] }
+        Self { sd, correlation, blocks: vec![], parts: vec![] }
     }
 
     /// None if some coordinate does not vary. Correlations need `dense_from` points or more.
@@ -57,9 +62,18 @@ impl Spread {
             Self::of_covariance(&deviations * deviations.transpose() / (count - 1) as f64)
         } else {
             let sd = (deviations.map(|x| x * x).column_sum() / (count - 1) as f64).map(f64::sqrt);
-            Self { sd, correlation: None, blocks: vec![] }
+            Self { sd, correlation: None, blocks: vec![], parts: vec![] }
         };
         spread.sd.iter().all(|sd| sd.is_normal()).then_some(spread)
+    }
+
+    /// Finds the parts among the points, as the components of a Gaussian mixture.
+    pub fn divide(&mut self, points: &[&[f64]], periods: &[[f64; 2]], seed: u64) {
+        let (deviations, _) = centred(points.iter().copied(), periods);
+        let mixture =
+            fit_mixture(&deviations, &vec![1.0; points.len()], MAX_PARTS, seed).filter(|mixture| mixture.len() > 1);
+        self.parts =
+            mixture.iter().flatten().map(|part| Self::of_covariance(&part.lower * part.lower.transpose())).collect();
     }
 
     /// Drops the correlations between blocks, which together hold every coordinate once.
@@ -69,7 +83,7 @@ impl Spread {
         let correlation = self.correlation.as_ref().and_then(|Correlation { matrix, .. }| {
             Correlation::new(matrix.map_with_location(|i, j, entry| if owners[i] == owners[j] { entry } else { 0.0 }))
         });
-        Self { sd: self.sd.clone(), correlation, blocks: blocks.to_vec() }
+        Self { sd: self.sd.clone(), correlation, blocks: blocks.to_vec(), parts: vec![] }
     }
 
     /// The largest factor by which fixing the other coordinates narrows one.

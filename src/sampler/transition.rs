@@ -3,9 +3,11 @@
 use super::lines::{Lines, Settings};
 use super::spread::Spread;
 use crate::analysis::Estimate;
+use crate::archive::Archive;
 use crate::backend::machine::Machine;
 use crate::backend::{Job, Tally};
 use crate::{Device, Model, Result, Summary};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// A window's covariance takes about this many draws, or this many for each dimension.
@@ -78,7 +80,7 @@ pub(super) trait Transition: Send {
     fn stats(&self) -> &'static [&'static str];
 
     /// Starts a warm-up, or a further one after `summary` found fault.
-    fn begin_warmup(&mut self, from: usize, until: usize, summary: Option<&Summary>) -> Result<()>;
+    fn begin_warmup(&mut self, from: usize, until: usize, summary: Option<&Summary>);
 
     /// The draw before which the warm-up next wants to see records.
     fn pause(&self, made: usize) -> usize;
@@ -86,7 +88,10 @@ pub(super) trait Transition: Send {
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally>;
 
     /// Learns from a job of the warm-up. Gives the evaluations that this took.
-    fn adapt(&mut self, seen: Seen) -> Result<u64>;
+    fn adapt(&mut self, seen: Seen) -> u64;
+
+    /// All that changes as it runs, but for the chains' positions.
+    fn exchange(&mut self, archive: &mut Archive) -> std::io::Result<()>;
 
     /// ln Z from the draws since the warm-up, if the sampler gives it.
     fn log_evidence(&self) -> Option<Estimate> {
@@ -99,6 +104,7 @@ pub(super) trait Transition: Send {
 
 /// A stretch of the warm-up whose draws, from all chains, give the next scales. Each is half as long
 /// as all before it, so that the first, rough scales are soon replaced.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Window {
     pub start: usize,
     pub end: usize,

@@ -1,21 +1,45 @@
 //! The netCDF-4 file that ArviZ reads.
 
-use crate::ChainRun;
+use super::Extras;
+use crate::{ChainRun, Model, NestedRun};
 use netcdf_writer::{DimensionId, NcAttrValue, NcFileBuilder, NcWriteFormat, NcWriteOptions};
 use std::io::{self, Write};
 
-pub(super) fn write(out: &mut impl Write, run: &ChainRun) -> io::Result<()> {
-    let options = NcWriteOptions { format: NcWriteFormat::Nc4 };
-    build(run).and_then(|file| file.write(out, options)).map(drop).map_err(io::Error::other)
+/// Pointwise and predictive values are of thinned draws, if there would be more than this many (128 MB).
+const EXTRA_VALUES: usize = 1 << 24;
+/// A nested run gives one chain of this many equally weighted draws.
+const NESTED_DRAWS: usize = 4000;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Columns, each chain after chain.
+struct Draws<'a> {
+    model: &'a Model,
+    chains: usize,
+    columns: &'a [Vec<f64>],
+    stats: Vec<(&'static str, &'a [f64])>,
+    seed: u64,
+}
+
+pub(super) fn write_chains(out: &mut impl Write, run: &ChainRun, extras: Extras) -> io::Result<()> {
+    let step_sizes = run.summary.gradient.as_ref().map(|details| vec![details.step_size; run.log_densities().len()]);
+    let own =
+        [("lp", run.log_densities())].into_iter().chain(step_sizes.as_deref().map(|values| ("step_size", values)));
+    let stats = own.chain(run.stats()).collect();
+    let draws =
+        Draws { model: &run.model, chains: run.chains(), columns: run.columns(), stats, seed: run.summary.seed };
+    write(out, &draws, run.draws(), extras).map_err(io::Error::other)
+}
+
+pub(super) fn write_nested(out: &mut impl Write, run: &NestedRun, extras: Extras) -> io::Result<()> {
+    let rows = run.posterior_draws(NESTED_DRAWS);
+    let columns: Vec<Vec<f64>> = (0..run.columns().len()).map(|k| rows.iter().map(|row| row[k]).collect()).collect();
+    let draws = Draws { model: &run.model, chains: 1, columns: &columns, stats: vec![], seed: run.summary.seed };
+    write(out, &draws, NESTED_DRAWS, extras).map_err(io::Error::other)
 }
 
 /// A dimension whose coordinates are `labels`, or count from 0.
-fn dimension(
-    file: &mut NcFileBuilder,
-    path: &str,
-    len: usize,
-    labels: Option<&[String]>,
-) -> netcdf_writer::Result<DimensionId> {
+fn dimension(file: &mut NcFileBuilder, path: &str, len: usize, labels: Option<&[String]>) -> Result<DimensionId> {
     let dimension = file.add_dimension_path(path, len as u64)?;
     if let Some(labels) = labels {
         let coordinate = file.add_string_variable_path(path, &[dimension])?;
@@ -27,44 +51,117 @@ fn dimension(
     Ok(dimension)
 }
 
-fn group(file: &mut NcFileBuilder, name: &str, run: &ChainRun) -> netcdf_writer::Result<Vec<DimensionId>> {
-    [("chain", run.chains()), ("draw", run.draws())]
-        .iter()
-        .map(|&(axis, len)| dimension(file, &format!("{name}/{axis}"), len, None))
-        .collect()
+/// The dimensions of a group that holds every `stride`-th of each chain's draws.
+fn group(
+    file: &mut NcFileBuilder,
+    name: &str,
+    chains: usize,
+    length: usize,
+    stride: usize,
+) -> Result<Vec<DimensionId>> {
+    let (chain, path) = (dimension(file, &format!("{name}/chain"), chains, None)?, format!("{name}/draw"));
+    let numbers: Vec<i64> = (0..length as i64).step_by(stride).collect();
+    let draw = file.add_dimension_path(&path, numbers.len() as u64)?;
+    let coordinate = file.add_variable_path::<i64>(&path, &[draw])?;
+    file.write_variable(coordinate, &numbers)?;
+    Ok(vec![chain, draw])
 }
 
-fn build(run: &ChainRun) -> netcdf_writer::Result<NcFileBuilder> {
-    let mut file = NcFileBuilder::new();
-    let axes = group(&mut file, "posterior", run)?;
-    let mut columns = run.columns();
-    for variable in run.variables.iter().filter(|variable| variable.size() > 0) {
-        let clashes = ["chain", "draw"].contains(&variable.name.as_str());
-        let path = format!("posterior/{}{}", variable.name, if clashes { "_" } else { "" });
-        let mut axes = axes.clone();
-        for (axis, &len) in variable.shape.iter().enumerate() {
-            axes.push(dimension(&mut file, &format!("{path}_dim_{axis}"), len, variable.axis_labels(axis))?);
+/// An array's place, which is its group and its name, and its own axes.
+struct Array<'a> {
+    place: [&'a str; 2],
+    axes: Vec<(usize, Option<&'a [String]>)>,
+}
+
+impl Array<'_> {
+    fn write(&self, file: &mut NcFileBuilder, leading: &[DimensionId], values: &[f64]) -> Result<()> {
+        let ([group, name], mut axes) = (self.place, leading.to_vec());
+        let path = format!("{group}/{name}{}", if ["chain", "draw"].contains(&name) { "_" } else { "" });
+        for (axis, &(len, labels)) in self.axes.iter().enumerate() {
+            axes.push(dimension(file, &format!("{path}_dim_{axis}"), len, labels)?);
         }
+        let stored = file.add_variable_path::<f64>(path, &axes)?;
+        Ok(file.write_variable(stored, values)?)
+    }
+}
+
+fn write(out: &mut impl Write, draws: &Draws, length: usize, extras: Extras) -> Result<()> {
+    let (mut file, mut columns) = (NcFileBuilder::new(), draws.columns);
+    let leading = group(&mut file, "posterior", draws.chains, length, 1)?;
+    for variable in draws.model.variables().filter(|variable| variable.size() > 0) {
         let own = columns.split_off(..variable.size()).unwrap_or_default();
         let values: Vec<f64> =
-            (0..run.chains() * run.draws()).flat_map(|draw| own.iter().map(move |column| column[draw])).collect();
-        let stored = file.add_variable_path::<f64>(path, &axes)?;
-        file.write_variable(stored, &values)?;
+            (0..draws.chains * length).flat_map(|draw| own.iter().map(move |column| column[draw])).collect();
+        let axes = variable.shape.iter().enumerate().map(|(axis, &len)| (len, variable.axis_labels(axis))).collect();
+        Array { place: ["posterior", &variable.name], axes }.write(&mut file, &leading, &values)?;
     }
-    let axes = group(&mut file, "sample_stats", run)?;
-    let step_sizes = run.summary.gradient.as_ref().map(|details| vec![details.step_size; run.log_densities().len()]);
-    let own =
-        [("lp", run.log_densities())].into_iter().chain(step_sizes.as_deref().map(|values| ("step_size", values)));
-    for (name, values) in own.chain(run.stats()) {
-        let path = format!("sample_stats/{name}");
+    let leading =
+        if draws.stats.is_empty() { vec![] } else { group(&mut file, "sample_stats", draws.chains, length, 1)? };
+    for &(name, values) in &draws.stats {
         if name == "diverging" {
-            let stored = file.add_variable_path::<i8>(path, &axes)?;
+            let stored = file.add_variable_path::<i8>("sample_stats/diverging", &leading)?;
             file.add_variable_attribute(stored, "dtype", NcAttrValue::Chars("bool".into()))?;
             file.write_variable(stored, &values.iter().map(|&value| value as i8).collect::<Vec<_>>())?;
         } else {
-            let stored = file.add_variable_path::<f64>(path, &axes)?;
-            file.write_variable(stored, values)?;
+            Array { place: ["sample_stats", name], axes: vec![] }.write(&mut file, &leading, values)?;
         }
     }
-    Ok(file)
+    if extras.pointwise || extras.predictive {
+        add_observations(&mut file, draws, length, extras)?;
+    }
+    file.write(out, NcWriteOptions { format: NcWriteFormat::Nc4 })?;
+    Ok(())
+}
+
+/// Each observed statement's left side, as a name that netCDF allows and no other has.
+fn observation_names(model: &Model) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for observation in model.observations() {
+        let words: Vec<&str> = observation
+            .name
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .collect();
+        let mut name = if words.first().is_some_and(|word| word.starts_with(char::is_alphabetic)) {
+            words.join("_")
+        } else {
+            "observed".into()
+        };
+        while names.contains(&name) {
+            name += &format!("_line_{}", observation.line);
+        }
+        names.push(name);
+    }
+    names
+}
+
+fn add_observations(file: &mut NcFileBuilder, draws: &Draws, length: usize, extras: Extras) -> Result<()> {
+    let Draws { model, chains, columns, seed, .. } = *draws;
+    let points: usize = model.observations().map(|observation| observation.values.len()).sum();
+    let stride = (points * chains * length).div_ceil(EXTRA_VALUES).clamp(1, length);
+    // If one draw of every chain is still too much, the first chains stand for them all.
+    let chains = chains.min((2 * EXTRA_VALUES / (points * length.div_ceil(stride)).max(1)).max(1));
+    let rows = (0..chains).flat_map(|chain| (chain * length..(chain + 1) * length).step_by(stride));
+    let rows: Vec<f64> =
+        rows.flat_map(|row| columns[..model.dimension()].iter().map(move |column| column[row])).collect();
+    let mut groups =
+        vec![("observed_data", model.observations().map(|observation| observation.values.to_vec()).collect())];
+    if extras.pointwise {
+        groups.push(("log_likelihood", model.pointwise_log_likelihoods(&rows)?));
+    }
+    if extras.predictive {
+        groups.push(("posterior_predictive", model.predictive_draws(&rows, seed)?));
+    }
+    for (name, arrays) in groups {
+        let leading = if name == "observed_data" { vec![] } else { group(file, name, chains, length, stride)? };
+        for ((observation, own), values) in
+            model.observations().zip(observation_names(model)).zip(arrays).filter(|(_, values)| !values.is_empty())
+        {
+            let shape = if name == "log_likelihood" { &observation.pointwise_shape } else { &observation.shape };
+            let shape = if shape.is_empty() { &vec![1] } else { shape };
+            Array { place: [name, &own], axes: shape.iter().map(|&len| (len, None)).collect() }
+                .write(file, &leading, &values)?;
+        }
+    }
+    Ok(())
 }

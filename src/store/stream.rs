@@ -1,6 +1,6 @@
 //! Streams every draw to one NumPy file, of shape (draw, chain, column).
 
-use crate::Block;
+use crate::{Block, Error, Result};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -10,6 +10,24 @@ pub(super) const FILE: &str = "draws.npy";
 const HEADER_LEN: usize = 128;
 
 pub(super) struct DrawFile(BufWriter<File>);
+
+impl DrawFile {
+    /// Takes up the file after its first `numbers`. Any draws beyond those will be made again.
+    pub fn reopen(path: &Path, numbers: u64) -> Result<Option<Self>> {
+        if numbers == 0 {
+            return Ok(None);
+        }
+        let file = File::options().write(true).open(path).map_err(|cause| Error::unreadable(path, cause))?;
+        match file.metadata().is_ok_and(|metadata| metadata.len() >= HEADER_LEN as u64 + 8 * numbers) {
+            true => Ok(Some(Self(BufWriter::with_capacity(1 << 16, file)))),
+            false => Err(Error::unreadable(path, "it is cut short, and lacks draws that the checkpoint counts on")),
+        }
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.0.get_ref().sync_data()
+    }
+}
 
 /// After each block the file is a whole array, so a run that is killed keeps what it had made.
 pub(super) fn append(open: &mut Option<DrawFile>, path: &Path, block: Block) -> io::Result<()> {

@@ -158,10 +158,10 @@ pub(super) fn read_getdist(path: &Path, width: usize) -> Result<(Vec<Vec<f64>>, 
     Ok((columns.split_off(2), columns.swap_remove(0)))
 }
 
-pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun) -> io::Result<()> {
+pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun, variables: &[Variable]) -> io::Result<()> {
     let own = ANESTHETIC_COLUMNS.map(|(name, label)| (name.into(), label.into()));
     let columns: Vec<(String, String)> =
-        headings(&run.variables).into_iter().map(|heading| (heading.name, heading.label)).chain(own).collect();
+        headings(variables).into_iter().map(|heading| (heading.name, heading.label)).chain(own).collect();
     let mut header = csv::Writer::from_writer(&mut *out);
     header.write_record(["", ""].into_iter().chain(columns.iter().map(|column| column.0.as_str())))?;
     header.write_record(

@@ -1,10 +1,10 @@
 //! A normalising flow that stands in for a posterior.
 
 use super::network::Network;
+use super::open::Layout;
 use super::{FlowFit, Open};
 use crate::error::ensure;
 use crate::model::EXCLUDED;
-use crate::summary::FORMAT_VERSION;
 use crate::{Error, Model, Result, random};
 use nalgebra::{DMatrix, DVector};
 use ndarray::Array2;
@@ -21,7 +21,7 @@ pub(super) struct Fitted {
     pub format_version: u32,
     /// The parameters' elements.
     pub columns: Vec<String>,
-    pub open: Open,
+    pub layout: Layout,
     /// The network sees open coordinates less this mean, solved against this Cholesky factor, by columns.
     pub mean: Vec<f64>,
     pub lower: Vec<f64>,
@@ -38,6 +38,7 @@ pub(super) struct Fitted {
 #[derive(Clone, Debug)]
 pub struct Flow {
     pub(super) model: Model,
+    pub(super) open: Open,
     pub(super) fitted: Fitted,
 }
 
@@ -92,16 +93,16 @@ impl Flow {
     }
 
     /// Rows of the model's columns for some batches of draws, less those that the prior excludes.
-    pub(super) fn allowed_draws(&self, batches: std::ops::Range<usize>, seed: u64) -> Result<Vec<Vec<f64>>> {
-        let (points, _) = self.fitted.open.leave(&self.fitted.open_draws(batches, seed));
-        let reporter = self.model.unconstrained()?.reporter();
+    fn allowed_draws(&self, batches: std::ops::Range<usize>, seed: u64) -> Vec<Vec<f64>> {
+        let (points, _) = self.open.leave(&self.fitted.open_draws(batches, seed));
+        let reporter = self.open.free.reporter();
         let rows = reporter.evaluate(&points);
         let rows = rows.chunks(reporter.width()).filter_map(<[f64]>::split_last);
-        Ok(rows.filter(|(prior, _)| **prior > EXCLUDED).map(|(_, columns)| columns.to_vec()).collect())
+        rows.filter(|(prior, _)| **prior > EXCLUDED).map(|(_, columns)| columns.to_vec()).collect()
     }
 
-    pub(super) fn allowed_share(&self, count: usize, seed: u64) -> Result<f64> {
-        Ok(self.allowed_draws(0..count / BATCH, seed)?.len() as f64 / count as f64)
+    pub(super) fn allowed_share(&self, count: usize, seed: u64) -> f64 {
+        self.allowed_draws(0..count / BATCH, seed).len() as f64 / count as f64
     }
 
     /// Independent draws, a row for each, with the columns of [`Model::column_names`].
@@ -113,7 +114,7 @@ impl Flow {
         let (mut rows, mut batches) = (Vec::new(), 0);
         while rows.len() < count {
             let more = (count - rows.len()).div_ceil(BATCH).min(1024);
-            rows.extend(self.allowed_draws(batches..batches + more, seed)?);
+            rows.extend(self.allowed_draws(batches..batches + more, seed));
             batches += more;
             ensure!(batches < 100 || rows.len() > batches, "nearly all the flow's draws lie outside the model's prior");
         }
@@ -124,7 +125,7 @@ impl Flow {
     /// The normalised log density of each row of the parameters' elements, which lie end to end in
     /// `values`. Outside the prior's support it is -inf.
     pub fn log_densities(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let (model, Fitted { open, allowed, .. }) = (&self.model, &self.fitted);
+        let Self { model, open, fitted: Fitted { allowed, .. } } = self;
         ensure!(
             values.len().is_multiple_of(model.dimension()),
             "{} values do not make rows of the model's {} parameter elements",
@@ -133,10 +134,9 @@ impl Flow {
         );
         ensure!(!values.iter().any(|value| value.is_nan()), "a point at which to take the flow's density holds NaN");
         let (given, reporter) = (model.coordinates_of(values), model.reporter());
-        let points = open.enter(model, &given)?;
+        let points = open.enter(model, &given);
         let (unconstrained, log_slopes) = open.leave(&points);
-        let (log_jacobians, reported) =
-            (model.unconstrained()?.log_jacobians(&unconstrained), reporter.evaluate(&given));
+        let (log_jacobians, reported) = (open.free.log_jacobians(&unconstrained), reporter.evaluate(&given));
         let density = |(row, density): (usize, f64)| {
             let density = density - log_slopes[row] - log_jacobians[row] - allowed.ln();
             let prior = reported[(row + 1) * reporter.width() - 1];
@@ -172,19 +172,20 @@ impl Flow {
     pub fn load(path: impl AsRef<Path>, model: &Model) -> Result<Self> {
         let (path, dimension) = (path.as_ref(), model.dimension);
         let fitted: Fitted = crate::summary::read_versioned(path, "flow")?;
-        let Fitted { columns, open, mean, lower, network, weights, allowed, .. } = &fitted;
+        let Fitted { columns, layout, mean, lower, network, weights, allowed, .. } = &fitted;
         ensure!(
             *columns == model.column_names()[..model.dimension()],
             "{} is a flow over other parameters than those of {}",
             path.display(),
             model.name()
         );
-        let is_whole = [open.dimension(), mean.len(), network.dimension] == [dimension; 3]
+        let is_whole = layout.fits(model)
+            && [mean.len(), network.dimension] == [dimension; 2]
             && lower.len() == dimension * dimension
             && network.couplings.max(network.hidden) <= weights.len()
             && weights.len() == network.len()
             && *allowed > 0.0;
         ensure!(is_whole, "{} is damaged: its arrays do not fit together", path.display());
-        Ok(Self { model: model.clone(), fitted: Fitted { format_version: FORMAT_VERSION, ..fitted } })
+        Ok(Self { model: model.clone(), open: Open::new(model, layout.clone())?, fitted })
     }
 }

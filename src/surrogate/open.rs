@@ -1,13 +1,17 @@
 //! Coordinates in which every real vector is one point of the prior's support.
 //!
-//! They are the model's unconstrained ones, but for a periodic coordinate. Its circle is cut opposite
-//! the draws' mean, and then stretched over the real line.
+//! They are the model's unconstrained ones, non-centred where that helps. A periodic coordinate's circle
+//! is cut opposite the draws' mean, and then stretched over the real line.
 
 use crate::analysis::moments::{circular, wrap};
 use crate::analysis::resample;
 use crate::error::ensure;
+use crate::model::Form;
 use crate::{Model, Result};
 use serde::{Deserialize, Serialize};
+
+/// Draws that choose which hierarchical parameters become standard scores.
+const SCORED_DRAWS: usize = 512;
 
 /// A run's draws, thinned by weight.
 pub(crate) struct Sample {
@@ -52,41 +56,71 @@ impl Sample {
     }
 }
 
+/// What sets the coordinates, beside the model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Open {
+pub(super) struct Layout {
     /// Each coordinate's middle and period, or 0 for a period.
     circles: Vec<[f64; 2]>,
+    /// The coordinates that are standard scores.
+    scored: Vec<bool>,
+}
+
+impl Layout {
+    pub fn fits(&self, model: &Model) -> bool {
+        self.circles.len() == model.dimension && self.scored.len() == model.all_scores().len()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Open {
+    pub(super) layout: Layout,
+    /// The model in unconstrained coordinates.
+    pub free: Model,
 }
 
 impl Open {
-    pub fn around(model: &Model, sample: &Sample) -> Self {
+    pub(super) fn new(model: &Model, layout: Layout) -> Result<Self> {
+        let free = match layout.scored.contains(&true) {
+            true => model.reformed(Form { is_unconstrained: true, scored: layout.scored.clone(), only_term: None })?,
+            false => model.unconstrained()?.clone(),
+        };
+        Ok(Self { layout, free })
+    }
+
+    pub fn around(model: &Model, sample: &Sample) -> Result<Self> {
         let mut circles = model.periods();
         for (axis, circle) in circles.iter_mut().enumerate().filter(|(_, circle)| circle[1] > 0.0) {
             let angles = sample.points.iter().skip(axis).step_by(model.dimension).copied();
             circle[0] = circular(angles.zip(sample.weights.iter().copied()), *circle).0;
         }
-        Self { circles }
+        let draws = resample(&sample.weights, SCORED_DRAWS, 0)
+            .into_iter()
+            .flat_map(|row| &sample.points[row * model.dimension..][..model.dimension]);
+        Self::new(
+            model,
+            Layout { circles, scored: model.revised_scores(&model.all_scores(), &draws.copied().collect::<Vec<_>>()) },
+        )
     }
 
     pub fn dimension(&self) -> usize {
-        self.circles.len()
+        self.layout.circles.len()
     }
 
     /// Open coordinates, for rows of the model's own. A point on a bound or beyond one gets some that are not finite.
-    pub fn enter(&self, model: &Model, points: &[f64]) -> Result<Vec<f64>> {
-        let mut open = model.to_form_of(model.unconstrained()?, points);
+    pub fn enter(&self, model: &Model, points: &[f64]) -> Vec<f64> {
+        let mut open = model.to_form_of(&self.free, points);
         for (x, &[middle, period]) in
-            open.iter_mut().zip(self.circles.iter().cycle()).filter(|(_, circle)| circle[1] > 0.0)
+            open.iter_mut().zip(self.layout.circles.iter().cycle()).filter(|(_, circle)| circle[1] > 0.0)
         {
             *x = 2.0 * (2.0 * (wrap(*x, middle, period) - middle) / period).atanh();
         }
-        Ok(open)
+        open
     }
 
     /// Unconstrained coordinates, and for each row the logarithm of their Jacobian determinant against the open ones.
     pub fn leave(&self, open: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let (mut points, mut log_jacobians) = (open.to_vec(), vec![0.0; open.len() / self.dimension()]);
-        for (axis, &[middle, period]) in self.circles.iter().enumerate().filter(|(_, circle)| circle[1] > 0.0) {
+        for (axis, &[middle, period]) in self.layout.circles.iter().enumerate().filter(|(_, circle)| circle[1] > 0.0) {
             for (point, log_jacobian) in points.chunks_mut(self.dimension()).zip(&mut log_jacobians) {
                 let x = point[axis];
                 *log_jacobian += period.ln() - x.abs() - 2.0 * (-x.abs()).exp().ln_1p();
@@ -98,7 +132,7 @@ impl Open {
 
     /// The sample's points that have finite coordinates, in those, and their weights.
     pub fn of_sample(&self, model: &Model, sample: &Sample) -> Result<(Vec<f64>, Vec<f64>)> {
-        let open = self.enter(model, &sample.points)?;
+        let open = self.enter(model, &sample.points);
         let inside = || {
             open.chunks(self.dimension()).zip(&sample.weights).filter(|(point, _)| point.iter().all(|x| x.is_finite()))
         };

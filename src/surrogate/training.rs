@@ -106,7 +106,7 @@ impl<'a> FlowTraining<'a> {
         self.check()?;
         let (model, started, seed) = (self.model, Instant::now(), self.seed.unwrap_or_else(random::fresh_seed));
         let sample = Sample::new(model, columns, weights, MOST_DRAWS[0].min(MOST_DRAWS[1] / model.dimension), seed)?;
-        let (open, count) = (Open::around(model, &sample), sample.weights.len());
+        let (open, count) = (Open::around(model, &sample)?, sample.weights.len());
         let fewest = FEWEST_DRAWS.max(4 * model.dimension);
         ensure!(
             count >= fewest,
@@ -126,7 +126,7 @@ impl<'a> FlowTraining<'a> {
         let fitted = Fitted {
             format_version: FORMAT_VERSION,
             columns: model.column_names()[..model.dimension()].to_vec(),
-            open,
+            layout: open.layout.clone(),
             mean: gaussian[0].mean.as_slice().to_vec(),
             lower: gaussian[0].lower.as_slice().to_vec(),
             network: self.network,
@@ -139,14 +139,14 @@ impl<'a> FlowTraining<'a> {
             weights: weights.into(),
         };
         let stride = choosing.weights.len().div_ceil(CHOOSING_DRAWS);
-        let choosing = whiten(fitted.open.of_sample(model, &choosing.keep(|row| row % stride == 0))?);
+        let choosing = whiten(open.of_sample(model, &choosing.keep(|row| row % stride == 0))?);
         let (best_step, trained) = self.optimise(&fitted.weights, &whiten((points, shares)), &choosing, seed);
 
-        let gaussian = Flow { model: model.clone(), fitted };
+        let gaussian = Flow { model: model.clone(), open, fitted };
         let mut flows = [gaussian.clone(), gaussian];
         flows[0].fitted.weights = trained;
         for flow in flows.iter_mut().filter(|_| model.required_share(seed).is_some()) {
-            flow.fitted.allowed = flow.allowed_share(SHARE_DRAWS, seed)?;
+            flow.fitted.allowed = flow.allowed_share(SHARE_DRAWS, seed);
         }
         let [mut flow, gaussian] = flows;
         let (training_draws, held_out_draws) = (training.weights.len(), held_out.weights.len());

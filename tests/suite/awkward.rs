@@ -30,21 +30,29 @@ fn laps_keeps_the_chains_that_found_a_narrow_mode() {
 }
 
 #[test]
-fn auto_fits_a_centred_hierarchy() {
-    for groups in [30, 200] {
+fn a_hierarchy_is_non_centred_only_where_its_data_are_weak() {
+    for (groups, noise) in [(8, 3.0), (30, 0.7), (200, 0.7), (30, 0.02)] {
         let y: Vec<f64> = (0..groups).map(|group| 1.6 * (2.3 * f64::from(group)).sin()).collect();
-        let source = "data y\ntau ~ halfnormal(1)\na[len(y)] ~ normal(0, tau)\ny ~ normal(a, 0.7)";
-        let model = Model::parse(source, [("y", &y)]).unwrap();
-        // With the groups integrated out, each y is normal with the variance tau^2 + 0.49.
+        let source = format!("data y\ntau ~ halfnormal(1)\na[len(y)] ~ normal(0, tau)\ny ~ normal(a, {noise})");
+        let model = Model::parse(&source, [("y", &y)]).unwrap();
+        // With the groups integrated out, each y is normal with the variance tau^2 + noise^2.
         let log_weight = |tau: f64| {
-            let variance = tau * tau + 0.49;
+            let variance = tau * tau + noise * noise;
             -0.5 * (tau * tau + y.iter().map(|y| y * y / variance + variance.ln()).sum::<f64>())
         };
         let grid = || (0..4000).map(|i| f64::from(i) / 1000.0).map(|tau| (tau, log_weight(tau).exp()));
         let mean = grid().map(|(tau, weight)| tau * weight).sum::<f64>() / grid().map(|point| point.1).sum::<f64>();
-        let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
-        assert_trusted(fit.summary());
-        assert_mean(fit.summary(), "tau", mean);
+        for (device, sampler) in devices().iter().flat_map(|device| [(device, Sampler::Auto), (device, Sampler::Nuts)])
+        {
+            if groups > 30 && device.info().software {
+                continue;
+            }
+            let fit = Mcmc::new(&model).sampler(sampler).seed(1).run(device).unwrap();
+            assert_trusted(fit.summary());
+            assert_mean(fit.summary(), "tau", mean);
+            let is_non_centred = fit.summary().notes.iter().any(|note| note.contains("non-centred"));
+            assert!(is_non_centred == (noise > 1.0) || noise == 0.7, "{:?}", fit.summary().notes);
+        }
     }
 }
 

@@ -111,6 +111,7 @@ fn many_short_chains_use_nested_rhat() {
         let model = Model::load(name).unwrap();
         Mcmc::new(&model)
             .sampler(Sampler::Coordinate)
+            .centring(manychain::Centring::Written)
             .chains(2048)
             .warmup(warmup)
             .draws(1)

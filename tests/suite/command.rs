@@ -5,21 +5,26 @@ use serde_json::Value;
 use std::path::Path;
 use std::process::Command;
 
-struct Outcome {
-    status: i32,
-    out: String,
-    err: String,
+pub struct Outcome {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
 /// With no Vulkan driver in sight, as on a machine without one.
-fn manychain(folder: &Path, arguments: &str) -> Outcome {
+pub fn command(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_manychain"));
-    let output = command.args(arguments.split(' ')).current_dir(folder).env("WGPU_BACKEND", "noop").output().unwrap();
+    command.args(arguments.split(' ')).current_dir(folder).env("WGPU_BACKEND", "noop");
+    command
+}
+
+pub fn manychain(folder: &Path, arguments: &str) -> Outcome {
+    let output = command(folder, arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Outcome { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }
 
-fn json(folder: &Path, arguments: &str) -> Value {
+pub fn json(folder: &Path, arguments: &str) -> Value {
     let outcome = manychain(folder, &format!("{arguments} --json"));
     assert_eq!(outcome.status, 0, "{}", outcome.err);
     serde_json::from_str(&outcome.out).unwrap()

@@ -171,7 +171,13 @@ fn trouble_makes_a_run_untrusted_and_says_what_to_change() {
         let run =
             |settings: Mcmc| settings.chains(32).warmup(100).draws(200).seed(1).run(&device).unwrap().summary().clone();
         let cases = [
-            (run(Mcmc::new(&funnel).sampler(Sampler::Nuts).target_acceptance(0.5)), "diverged"),
+            (
+                run(Mcmc::new(&funnel)
+                    .sampler(Sampler::Nuts)
+                    .centring(manychain::Centring::Written)
+                    .target_acceptance(0.5)),
+                "diverged",
+            ),
             (run(Mcmc::new(&ridge).metric(Metric::Unit).max_depth(3)), "saturated"),
             (run(Mcmc::new(&ridge).sampler(Sampler::Hmc).metric(Metric::Unit).step_size(10.0)), "stuck"),
         ];
@@ -220,7 +226,14 @@ fn auto_chooses_by_size_smoothness_and_chains() {
 fn pathfinder_fits_a_gaussian_and_knows_when_it_does_not() {
     let run = |name, paths| {
         let model = Model::load(name).unwrap();
-        Mcmc::new(&model).sampler(Sampler::Pathfinder).chains(paths).draws(4000).seed(1).run(&Device::cpu()).unwrap()
+        Mcmc::new(&model)
+            .sampler(Sampler::Pathfinder)
+            .centring(manychain::Centring::Written)
+            .chains(paths)
+            .draws(4000)
+            .seed(1)
+            .run(&Device::cpu())
+            .unwrap()
     };
     for fit in [run("gaussian", 1), run("gaussian", 8)] {
         assert_trusted(fit.summary());

@@ -73,3 +73,16 @@ pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     (mean, (values.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / (values.len() - 1) as f64).sqrt())
 }
+
+/// Runs to the end on the CPU, with a folder.
+pub fn saved<'a>(
+    settings: impl Into<manychain::Settings<'a>>,
+    model: &Model,
+    path: &std::path::Path,
+) -> manychain::Run {
+    let folder = manychain::RunFolder::create(path, model).unwrap();
+    let (run, unsaved) =
+        manychain::Sampling::start(settings, &Device::cpu(), Some(folder)).unwrap().finish(Default::default()).unwrap();
+    assert!(unsaved.is_none(), "{unsaved:?}");
+    run
+}

@@ -39,8 +39,8 @@ fn a_flow_integrates_to_one_inside_its_bounds_and_is_zero_outside() {
 #[test]
 fn a_flow_of_a_saved_line_fit_has_its_moments_and_reads_back() {
     let (folder, model) = (tempfile::tempdir().unwrap(), Model::load("line").unwrap());
-    let (path, run) = (folder.path().join("run"), Nested::new(&model).seed(1).run(&Device::cpu()).unwrap());
-    RunFolder::create(&path, &model).unwrap().save_nested(&run, 0.0).unwrap();
+    let path = folder.path().join("run");
+    let run = saved(Nested::new(&model).seed(1), &model, &path);
     let (stored, (columns, weights)) = (RunFolder::read_model(&path).unwrap(), RunFolder::read_draws(&path).unwrap());
     let flow = FlowTraining::new(&stored).seed(1).fit(&columns, weights.as_deref()).unwrap();
     assert!(flow.fit().trusted && flow.fit().gain_over_gaussian.unwrap() > 0.1, "{:?}", flow.fit());
@@ -59,7 +59,7 @@ fn a_flow_of_a_saved_line_fit_has_its_moments_and_reads_back() {
     let (evidence, _) = mean_and_sd(&draws.iter().zip(densities).take(4000).map(ratio).collect::<Vec<_>>());
     assert_close(evidence.ln(), LINE_LOG_EVIDENCE, 0.015, "ln Z");
 
-    RunFolder::save_flow(&path, &flow).unwrap();
+    RunFolder::reopen(&path).unwrap().save_flow(&flow).unwrap();
     assert_eq!(RunFolder::read_flow(&path).unwrap().unwrap().draw(10, 2).unwrap(), draws[..10]);
     let error = Flow::load(path.join("flow.json"), &Model::load("ridge").unwrap()).unwrap_err();
     assert!(error.to_string().contains("other parameters"), "{error}");
@@ -71,8 +71,7 @@ fn a_stored_model_keeps_its_data_and_overrides() {
     let source = "data y, g\nconst w = 1\ns ~ halfnormal(1)\na[g] ~ normal(0, w)\ny ~ normal(a[g], s)";
     let builder = ModelBuilder::new(source).vector("y", &[0.1, 0.7, -1e-300]).labels("g", ["é", "b", "é"]);
     let model = builder.set("w", &[3.0]).fix("s", &[0.5]).build().unwrap();
-    let run = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
-    RunFolder::create(folder.path(), &model).unwrap().save_chains(&run, 0.0).unwrap();
+    let manychain::Run::Chains(run) = saved(Mcmc::new(&model).seed(1), &model, folder.path()) else { unreachable!() };
     let stored = RunFolder::read_model(folder.path()).unwrap();
     assert_eq!(
         (stored.column_names(), stored.log_density(&[0.3, 0.4]).unwrap()),
@@ -113,8 +112,11 @@ fn refining_finds_known_evidences_within_a_far_smaller_error() {
 
 #[test]
 fn the_refined_error_covers_a_neck_that_fresh_draws_rarely_reach() {
-    let model = Model::load("funnel").unwrap();
-    let settings = Mcmc::new(&model).sampler(manychain::Sampler::Elliptical).refine(true);
+    // In the likelihood, the funnel is one that no standard scores remove.
+    let model = model(
+        "v ~ normal(0, 2)\nz[4] ~ uniform(-1000, 1000)\nloglike += -(z / exp(v / 2))^2 / 2 - v / 2 + log(2000 / sqrt(2 * pi))",
+    );
+    let settings = Mcmc::new(&model).draws(2000).refine(true);
     let answer = |seed| settings.clone().seed(seed).run(&Device::cpu()).unwrap().summary().refined_log_evidence;
     let answers: Vec<_> = (0..6).filter_map(answer).collect();
     assert!(answers.len() >= 2 && answers.iter().all(|refined| refined.mean.abs() < 3.5 * refined.sd), "{answers:?}");

@@ -4,7 +4,7 @@ use super::pace::Pace;
 use super::shader::Shader;
 use super::{Buffer, Gpu};
 use crate::backend::machine::{Machine, record_width};
-use crate::backend::{Chains, Job, Tally};
+use crate::backend::{Backend, Job, Tally};
 use crate::error::ensure;
 use crate::{Model, Result};
 use bytemuck::{Pod, Zeroable};
@@ -195,7 +195,7 @@ fn read_tally<M: Machine>(progress: &[u32]) -> Tally {
     }
 }
 
-impl<M: Machine> Chains<M> for GpuChains<M> {
+impl<M: Machine> Backend<M> for GpuChains<M> {
     fn set_points(&mut self, points: &[f64]) -> Result<()> {
         self.points.write(&self.gpu, &single(points))
     }

@@ -63,7 +63,7 @@ struct Compiler<'a, 'g> {
 }
 
 pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> {
-    let Recipe { source, statements, data, inputs, factors } = &**recipe;
+    let Recipe { source, statements, data, inputs, factors, .. } = &**recipe;
     let builder = Builder::default();
     let constant = |value| Value::Array(Array::scalar(builder.number(value)));
     let mut compiler = Compiler {

@@ -47,7 +47,8 @@ pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
         ensure!(positions.len() < 2, "{file}, line {}: more than one column is named `{name}`", header.lines);
         columns.extend(positions.first().map(|&position| Cells { name, position, text: String::new(), ends: vec![] }));
     }
-    let mut table = Table { file, separator: header.separator, lines: vec![], decimal_comma: None, ends_in_summary: false };
+    let mut table =
+        Table { file, separator: header.separator, lines: vec![], decimal_comma: None, ends_in_summary: false };
     table.read_rows(&text[header.bytes..], &header, &mut columns)?;
     ensure!(!table.lines.is_empty(), "{file} has no rows below its header on line {}", header.lines);
     let columns =
@@ -148,8 +149,9 @@ impl Table<'_> {
             if self.separator != b',' && self.decimal_comma.is_none() {
                 self.decimal_comma = cells.iter().any(|cell| parse_with_comma(cell).is_some()).then_some(line);
             }
-            self.ends_in_summary =
-                cells.iter().any(|cell| SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))));
+            self.ends_in_summary = cells
+                .iter()
+                .any(|cell| SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))));
             self.lines.push(line);
         }
         Ok(())
@@ -203,7 +205,8 @@ impl Table<'_> {
             let (count, sum) = (others.len(), others.iter().sum::<f64>());
             // A column that is the same throughout is its own mean.
             let varies = others.iter().any(|other| other != last);
-            let is_summary = varies && [sum, sum / count as f64].iter().any(|own| (own - last).abs() <= 1e-3 * own.abs());
+            let is_summary =
+                varies && [sum, sum / count as f64].iter().any(|own| (own - last).abs() <= 1e-3 * own.abs());
             refuse(is_summary.then_some(count), "the total or the mean of the rows above; remove that row")?;
         }
         let truth = cells.iter().all(|cell| cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false"));

@@ -12,6 +12,7 @@ use super::lines::{Directions, Lines, LinesMachine, Moves, Settings, slice_count
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::{centred, mean};
 use crate::analysis::{Component, fit_mixture};
+use crate::archive::{Archive, exchange};
 use crate::backend::machine::{Machine, record_width};
 use crate::backend::{Job, Route, Tally};
 use crate::random::{self, Rng};
@@ -21,6 +22,7 @@ use moves::{Others, global_lines};
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::SliceRandom;
+use std::io;
 
 /// A half gets this many directions, or this many for each dimension, and from as many walkers at most.
 const LINES: [usize; 2] = [128, 2];
@@ -37,7 +39,7 @@ pub(super) struct EnsembleSettings {
     pub stretch_power: f64,
 }
 
-pub(super) struct Ensemble<M> {
+pub(super) struct Ensemble<M: Machine> {
     settings: EnsembleSettings,
     lines: Lines<M>,
     seed: u64,
@@ -102,7 +104,7 @@ impl<M: Machine<Settings = Settings>> Ensemble<M> {
         let plain = Moves::unbracketed(Directions::Random, if is_slices { 2.0 } else { 1.0 }, steps);
         self.lines.settings.stretching = (moves[chosen].0 == Move::Stretch).into();
         self.lines.set_lines(Moves { max_expansions: MAX_EXPANSIONS, ..plain }, directions.as_slice());
-        self.lines.target_posterior()?;
+        self.lines.target_posterior();
 
         let routes: Vec<Route> = moving.iter().map(|&row| [row; 2]).collect();
         self.moved.resize(routes.len() * record_width::<M>(self.lines.periods.len()), 0.0);
@@ -123,10 +125,9 @@ impl<M: Machine<Settings = Settings>> Transition for Ensemble<M> {
         M::STATS
     }
 
-    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) -> Result<()> {
+    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) {
         self.warmup = until;
         self.window = Window::for_covariance(from, until / 8 + 1, until - (until - from) / 5, self.lines.periods.len());
-        Ok(())
     }
 
     fn pause(&self, made: usize) -> usize {
@@ -153,7 +154,7 @@ impl<M: Machine<Settings = Settings>> Transition for Ensemble<M> {
     }
 
     /// The global move's mixture comes from the warm-up's draws, which place the modes better than one half could.
-    fn adapt(&mut self, seen: Seen) -> Result<u64> {
+    fn adapt(&mut self, seen: Seen) -> u64 {
         let dimension = self.lines.periods.len();
         if seen.end() <= self.window.end && self.settings.moves.iter().any(|&(kind, _)| kind == Move::Global) {
             self.window.observe(seen, dimension);
@@ -161,10 +162,14 @@ impl<M: Machine<Settings = Settings>> Transition for Ensemble<M> {
                 let (points, _) = centred(self.window.sample.chunks(dimension), &self.lines.periods);
                 self.mixture =
                     fit_mixture(&points, &vec![1.0; points.ncols()], MAX_COMPONENTS, self.seed).or(self.mixture.take());
-                self.begin_warmup(seen.end(), self.warmup, None)?;
+                self.begin_warmup(seen.end(), self.warmup, None);
             }
         }
-        Ok(0)
+        0
+    }
+
+    fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.mus, self.mixture, self.window, self.warmup)
     }
 
     fn describe(&self, outcome: Outcome, summary: &mut Summary) {

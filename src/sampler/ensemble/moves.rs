@@ -7,6 +7,7 @@ use crate::sampler::spread::Spread;
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
 
 /// The ends of a jump between modes scatter by this share of their covariances.
 const JUMP_VARIANCE: f64 = 0.001;
@@ -14,7 +15,7 @@ const JUMP_VARIANCE: f64 = 0.001;
 const FULL_STEPS: f64 = 0.1;
 
 /// How an ensemble's walkers move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Move {

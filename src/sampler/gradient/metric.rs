@@ -8,6 +8,7 @@ use crate::model::Slope;
 use crate::random::Rng;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
 
 /// Up to this dimension a low-rank fit looks in every direction. Beyond, it looks in this many of the
 /// widest directions of the draws, and as many of the gradients.
@@ -18,7 +19,7 @@ const CUTOFF: f64 = 2.0;
 const REGULARISATION: f64 = 1e-8;
 
 /// The form of a gradient sampler's metric, which is the inverse of its mass matrix.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Metric {
     /// The identity.
@@ -33,6 +34,7 @@ pub enum Metric {
 }
 
 /// `diag(scales) * (I + axes * diag(stretches - 1) * axes')`, a square root of the metric.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Whitening {
     scales: DVector<f64>,
     axes: DMatrix<f64>,

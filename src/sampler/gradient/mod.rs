@@ -14,12 +14,14 @@ pub(super) use trajectory::{Length, Trajectories, TrajectorySettings};
 
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::moments::mean;
+use crate::archive::{Archive, exchange};
 use crate::backend::machine::Machine;
-use crate::backend::{self, Chains, Job, Tally};
+use crate::backend::{Chains, Job, Tally};
 use crate::model::Slopes;
 use crate::summary::GradientDetails;
 use crate::{Result, Summary, random};
 use metric::Whitening;
+use std::io;
 use step_size::StepSize;
 
 /// The metric is learnt in this share of the warm-up. The rest tunes the step to it.
@@ -64,7 +66,7 @@ pub(super) struct Stage {
 }
 
 /// One sampler's own part of the tuning.
-pub(super) trait Dynamics: Send {
+pub(super) trait Dynamics: Send + serde::Serialize + serde::de::DeserializeOwned {
     type Machine: Machine;
 
     fn name(&self) -> &'static str;
@@ -115,7 +117,7 @@ pub(super) struct Gradient<D: Dynamics> {
     dynamics: D,
     settings: GradientSettings,
     seed: u64,
-    chains: Box<dyn Chains<D::Machine>>,
+    chains: Chains<D::Machine>,
     count: usize,
     is_smooth: bool,
     periods: Vec<[f64; 2]>,
@@ -131,7 +133,7 @@ impl<D: Dynamics> Gradient<D> {
     pub fn new(setup: Setup, dynamics: D, settings: GradientSettings) -> Result<Self> {
         let Setup { model, device, starts, seed, .. } = setup;
         let (dimension, slopes, count) = (model.dimension, model.slopes(), setup.chains());
-        let mut chains = backend::prepare(device, model, count)?;
+        let mut chains = Chains::new(device, model, count)?;
         chains.set_points(starts)?;
         let some: Vec<f64> = starts.chunks(dimension).step_by(count.div_ceil(64)).flatten().copied().collect();
         let whitening = if settings.metric == Metric::Unit {
@@ -186,7 +188,7 @@ impl<D: Dynamics> Gradient<D> {
         })
     }
 
-    fn tune(&mut self, made: usize) -> Result<()> {
+    fn tune(&mut self, made: usize) {
         let (stage, mut table) = (self.stage(made), Vec::new());
         self.whitening.write(&mut table);
         let common = Common {
@@ -208,7 +210,7 @@ impl<D: Dynamics> Transition for Gradient<D> {
         D::Machine::STATS
     }
 
-    fn begin_warmup(&mut self, from: usize, until: usize, summary: Option<&Summary>) -> Result<()> {
+    fn begin_warmup(&mut self, from: usize, until: usize, summary: Option<&Summary>) {
         if self.settings.may_raise_target
             && summary.and_then(|summary| summary.gradient.as_ref()).is_some_and(|details| details.divergences > 0)
         {
@@ -232,7 +234,7 @@ impl<D: Dynamics> Transition for Gradient<D> {
         self.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> Result<u64> {
+    fn adapt(&mut self, seen: Seen) -> u64 {
         let (now, mut spent) = (seen.end(), 0);
         let lesson = Lesson {
             seen,
@@ -256,11 +258,23 @@ impl<D: Dynamics> Transition for Gradient<D> {
             self.step.restart(self.step.current());
             self.open_window(now);
         }
-        self.tune(now).map(|()| spent)
+        self.tune(now);
+        spent
+    }
+
+    fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.dynamics, self.whitening, self.step, self.window, self.warmup)?;
+        self.chains.exchange(archive)
     }
 
     fn describe(&self, Outcome { tally, draws, chains, stats }: Outcome, summary: &mut Summary) {
-        let count = |name| D::Machine::COUNTS.iter().position(|count| *count == name).map_or(0, |at| tally.counts[at]);
+        let count = |name| {
+            D::Machine::COUNTS
+                .iter()
+                .position(|count| *count == name)
+                .and_then(|at| tally.counts.get(at).copied())
+                .unwrap_or(0)
+        };
         let acceptances = stat::<D::Machine>("acceptance_rate").map_or(&[][..], |at| &stats[at]);
         let mut details = GradientDetails {
             step_size: self.step_size(self.stage(self.warmup[1])),

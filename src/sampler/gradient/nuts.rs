@@ -3,6 +3,7 @@
 use super::{Common, Dynamics, Stage};
 use crate::backend::machine::generated;
 use crate::summary::GradientDetails;
+use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
 generated!(nuts);
@@ -12,6 +13,7 @@ pub(in crate::sampler) const MAX_DEPTH: u32 = 10;
 /// Until the metric has begun to settle, deep trees are wasted.
 const EARLY_DEPTH: (f64, u32) = (0.2, 6);
 
+#[derive(Serialize, Deserialize)]
 pub(in crate::sampler) struct Nuts {
     max_depth: u32,
     /// A free angle never turns back, so with one a tree ends after a whole orbit of the widest direction.

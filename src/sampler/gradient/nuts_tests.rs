@@ -1,8 +1,8 @@
 //! The NUTS machine against a plain recursive NUTS, draw for draw on the same random numbers.
 
 use super::nuts::{Generated, Settings};
+use crate::backend::Job;
 use crate::backend::machine::Machine;
-use crate::backend::{self, Job};
 use crate::model::Slopes;
 use crate::sampler::plain_random::DrawStream;
 use crate::{Device, Model};
@@ -111,9 +111,9 @@ fn the_machine_matches_recursive_nuts_draw_for_draw() {
     let (slopes, width, mut seen) = (model.slopes(), 4 + Generated::STATS.len(), [0; 2]);
     let steps_at = 4 + super::super::stat::<Generated>("n_steps").unwrap();
     for (step_size, max_depth) in [(0.05, 10), (0.2, 3), (0.9, 10)] {
-        let mut chains = backend::prepare::<Generated>(&Device::cpu(), model, CHAINS).unwrap();
+        let mut chains = crate::backend::Chains::<Generated>::new(&Device::cpu(), model, CHAINS).unwrap();
         let settings = Settings { seed_low: 7, dimension: 3, rank: 1, step_size, max_depth, ..Settings::default() };
-        chains.tune(settings, &[1.5, 1.0, 0.7, 0.6, 0.0, 0.8, 1.5], 0).unwrap();
+        chains.tune(settings, &[1.5, 1.0, 0.7, 0.6, 0.0, 0.8, 1.5], 0);
         chains.set_points(&[0.5; 3 * CHAINS]).unwrap();
         let (routes, mut records) =
             ((0..CHAINS as u32).map(|chain| [chain; 2]).collect::<Vec<_>>(), vec![0.0; CHAINS * DRAWS * width]);

@@ -1,5 +1,7 @@
 //! One step size for all chains, by dual averaging (Hoffman and Gelman 2014) on their pooled acceptance.
 
+use serde::{Deserialize, Serialize};
+
 /// Stan's constants, but for a weaker pull: a mean over chains is too steady to need its wide swings.
 const SHRINKAGE: f64 = 0.15;
 const DELAY: f64 = 10.0;
@@ -10,7 +12,7 @@ const HARMONIC_GROUP: usize = 128;
 const STALLED: f64 = 0.01;
 
 /// How the chains' acceptance rates are pooled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum AcceptanceMean {
     /// The harmonic mean, which keeps the step small enough for the worst-placed chain.
@@ -19,6 +21,7 @@ pub enum AcceptanceMean {
     Arithmetic,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct StepSize {
     pub target: f64,
     pooling: AcceptanceMean,

@@ -7,6 +7,7 @@ use crate::random;
 use crate::summary::GradientDetails;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
 
 generated!(trajectory);
 use trajectory::Generated as Machine;
@@ -44,7 +45,7 @@ const FIVE_GRADIENTS: &[f64] = {
 };
 
 /// What a trajectory's length is chosen to increase.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Criterion {
     /// The change in the squared distance from the mean, which is good for variances too.
@@ -55,7 +56,7 @@ pub enum Criterion {
 }
 
 /// How each draw's share of the longest trajectory is chosen. All chains take the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Jitter {
     /// By the base-2 Halton sequence.
@@ -68,7 +69,7 @@ pub enum Jitter {
 }
 
 /// Where the longest trajectory's length comes from.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::sampler) enum Length {
     Steps(usize),
     /// The draws' widest direction.
@@ -79,7 +80,7 @@ pub(in crate::sampler) enum Length {
     Empirical(Criterion),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(in crate::sampler) struct TrajectorySettings {
     pub length: Length,
     pub jitter: Jitter,
@@ -88,6 +89,7 @@ pub(in crate::sampler) struct TrajectorySettings {
     pub is_whitened: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(in crate::sampler) struct Trajectories {
     settings: TrajectorySettings,
     seed: u64,

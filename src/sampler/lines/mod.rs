@@ -1,13 +1,16 @@
 //! The host's side of shaders/machine/directions.wgsl: steps along a table of directions.
 
 use super::spread::Spread;
+use crate::archive::{Archive, exchange};
 use crate::backend::machine::{Machine, generated};
-use crate::backend::{self, Chains, Tally};
+use crate::backend::{Chains, Tally};
 use crate::model::EXCLUDED;
 use crate::random::Rng;
 use crate::summary::SliceCounts;
 use crate::{Device, Model, Result, Summary};
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+use std::io;
 
 generated!(lines);
 generated!(ellipse, use super::Settings;);
@@ -27,7 +30,7 @@ const STUCK_SHARE: f64 = 0.01;
 const AXIS_SWEEPS: usize = 64;
 
 /// How a slice step finds the bracket that it samples from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Interval {
     /// Grow by one width at a time: the cheaper way when the width is about right.
@@ -38,13 +41,13 @@ pub enum Interval {
 }
 
 /// Which directions to step along.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Directions {
     Axes,
     /// Sweeps through bases that are orthogonal once whitened, in random orientations.
     Random,
     /// Sweeps through a triangular and a principal basis in turn. Unlike random directions, most of these
-    /// stay inside a mode, and a few run between modes.
+    /// stay inside a mode, and a few run between modes. Each of a spread's parts adds a sweep of its own.
     Mixed,
 }
 
@@ -78,8 +81,8 @@ pub(super) struct Target {
 }
 
 /// A machine's chains, with their settings.
-pub(super) struct Lines<M = LinesMachine> {
-    pub chains: Box<dyn Chains<M>>,
+pub(super) struct Lines<M: Machine = LinesMachine> {
+    pub chains: Chains<M>,
     pub periods: Vec<[f64; 2]>,
     pub settings: Settings,
     table: Vec<f64>,
@@ -96,10 +99,10 @@ impl<M: Machine<Settings = Settings>> Lines<M> {
             periodic: periods.iter().any(|[_, period]| *period > 0.0).into(),
             ..Default::default()
         };
-        let mut lines = Self { chains: backend::prepare(device, model, chains)?, periods, settings, table: vec![] };
+        let mut lines = Self { chains: Chains::new(device, model, chains)?, periods, settings, table: vec![] };
         let still = Moves::unbracketed(Directions::Axes, 1.0, 0);
         lines.set_moves(still, &[Spread::unit(model.dimension)], &mut crate::random::stream(0, []));
-        lines.target_posterior()?;
+        lines.target_posterior();
         Ok(lines)
     }
 
@@ -113,13 +116,19 @@ impl<M: Machine<Settings = Settings>> Lines<M> {
                 let bases = (TABLE_NUMBERS / dimension.pow(2)).clamp(1, MAX_BASES);
                 (bases, bases.max(4))
             }
-            Directions::Mixed => (2, 4),
+            Directions::Mixed => {
+                let bases = 2 + spreads.iter().map(|spread| spread.parts.len()).max().unwrap_or(0);
+                (bases, 2 * bases)
+            }
         };
         for (spread, basis) in spreads.iter().flat_map(|spread| (0..bases).map(move |basis| (spread, basis))) {
             match (moves.directions, basis) {
                 (Directions::Axes, _) => self.table.extend(&spread.sd),
                 (Directions::Mixed, 0) => self.table.extend(&spread.triangular_basis(rng)),
-                (Directions::Mixed, _) => self.table.extend(&spread.principal_basis()),
+                (Directions::Mixed, _) => match spread.parts.get(basis.wrapping_sub(2)) {
+                    Some(part) => self.table.extend(&part.triangular_basis(rng)),
+                    None => self.table.extend(&spread.principal_basis()),
+                },
                 (Directions::Random, _) => self.table.extend(&spread.random_basis(rng)),
             }
         }
@@ -161,20 +170,25 @@ impl<M: Machine<Settings = Settings>> Lines<M> {
         self.table.extend(self.periods.as_flattened());
     }
 
+    pub fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.settings, self.table)?;
+        self.chains.exchange(archive)
+    }
+
     /// Gives each group its target. All but the last have `group_size` chains.
-    pub fn set_targets(&mut self, targets: &[Target], group_size: usize) -> Result<()> {
+    pub fn set_targets(&mut self, targets: &[Target], group_size: usize) {
         self.table.truncate(self.settings.targets_start as usize);
         self.table.extend(targets.iter().flat_map(|target| [target.power, target.threshold]));
         let settings = Settings { groups: targets.len() as u32, group_size: group_size as u32, ..self.settings };
         self.chains.tune(settings, &self.table, PASSES + targets.len().div_ceil(self.periods.len()))
     }
 
-    pub fn target_posterior(&mut self) -> Result<()> {
+    pub fn target_posterior(&mut self) {
         self.set_targets(&[Target { power: 1.0, threshold: EXCLUDED }], 0)
     }
 
     /// Targets the prior above a contour. Chains from `second_half` on take their directions from the second spread.
-    pub fn target_prior_above(&mut self, threshold: f64, second_half: usize) -> Result<()> {
+    pub fn target_prior_above(&mut self, threshold: f64, second_half: usize) {
         self.set_targets(&[Target { power: 0.0, threshold: threshold.max(EXCLUDED) }; 2], second_half)
     }
 }
@@ -185,7 +199,7 @@ pub(super) fn slice_counts(tally: &Tally, slice_steps: u64, summary: &mut Summar
     summary.slices = SliceCounts { slice_steps, expansions, shrinks, expansion_caps, shrink_caps };
     if shrink_caps as f64 > STUCK_SHARE * slice_steps as f64 {
         summary.distrust(format!(
-            "{shrink_caps} of {slice_steps} slice steps found no point, even beside their start; the likelihood may not give the same value twice"
+            "{shrink_caps} of {slice_steps} slice steps found no point, even beside their start; the likelihood may not give the same value twice, or may have a pole that makes the posterior improper"
         ));
     }
 }

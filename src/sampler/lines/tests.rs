@@ -71,7 +71,7 @@ fn the_machine_matches_plain_loops_draw_for_draw() {
         let moves = Moves { directions: Directions::Axes, width: 0.7, interval, max_expansions, steps: 1 };
         let mut lines: Lines = Lines::new(&Device::cpu(), &model, 21, SEED).unwrap();
         lines.set_moves(moves, &[Spread::unit(1)], &mut crate::random::stream(0, []));
-        lines.target_posterior().unwrap();
+        lines.target_posterior();
         lines.chains.set_points(&[0.5; 21]).unwrap();
         let (routes, mut records) = ((0..21).map(|chain| [chain; 2]).collect::<Vec<_>>(), vec![0.0; 21 * 200 * 2]);
         lines.chains.run(Job { routes: &routes, first_draw: 0, draws: 200 }, &mut records).unwrap();

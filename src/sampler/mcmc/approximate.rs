@@ -11,12 +11,15 @@ use crate::sampler::weighted::Weighted;
 use crate::summary::{PathfinderDetails, finite};
 use crate::{Device, Result, random};
 use rand::seq::SliceRandom;
+use std::sync::Arc;
+
+const CHECKED_DRAWS: usize = 128;
 
 /// The run has one chain, of draws resampled by weight.
 pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     let (model, seed) = (&*plan.model, record.seed);
     let device = std::mem::replace(&mut record.device, Device::cpu());
-    let starts = starts::from_prior(plan.given, model, plan.chains, seed)?;
+    let starts = starts::from_prior(&plan.given, model, plan.chains, seed)?;
     let paths = Paths::new(model, &starts, plan.draws, seed);
     let (points, smoothed) = paths.pooled()?;
     record.seconds.sampling = record.started.elapsed().as_secs_f64();
@@ -42,13 +45,23 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
         summary.warnings.push("Pareto k is above 0.5, so the tails may be too light and `mcse` too small".into());
     }
 
+    let posterior: Vec<f64> = resample(weights, CHECKED_DRAWS, seed)
+        .into_iter()
+        .flat_map(|row| &points[row * model.dimension..][..model.dimension])
+        .copied()
+        .collect();
+    if let Some(refinement) = record.check_solvers(&plan.given, &model.to_given(&posterior), &mut summary) {
+        let [given, model] = [&plan.given, &plan.model].map(|model| model.at_refinement(refinement).map(Arc::new));
+        record.device = device;
+        return run(&Plan { given: given?, model: model?, ..plan.clone() }, record);
+    }
     if plan.refines {
-        refine::add_to(&mut summary, plan.given, &columns, Some(weights), &device)?;
+        refine::add_to(&mut summary, &plan.given, &columns, Some(weights), &device)?;
     }
     let mut chosen = resample(weights, weights.len(), seed);
     chosen.shuffle(&mut random::stream(seed, [random::RESAMPLING, 1]));
     let mut kept = Kept::new(1, chosen.len(), width);
     kept.add(&chosen.iter().flat_map(|&row| &rows[row * width..][..width]).copied().collect::<Vec<_>>(), 0);
     record.close(model, &[], &mut summary);
-    Ok(ChainRun::new(model, summary, &[], kept))
+    Ok(ChainRun::new(&plan.given, summary, &[], kept))
 }

@@ -1,8 +1,10 @@
 //! Simulation-based calibration: over data sets drawn from the prior, the truth must rank evenly among a sampler's draws.
 
-use super::method::Method;
-use super::plan::Plan;
+use super::method::{Method, Start};
+use super::plan::{Choices, Plan};
+use super::state::Phase;
 use super::*;
+use crate::sampler::record::Record;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
@@ -18,9 +20,15 @@ fn worst_z(sampler: Sampler, tamper: impl Fn(&mut Plan) + Sync) -> f64 {
         let (mu, sigma) = (normal(), (0.5 * normal()).exp());
         let model = Model::parse(SOURCE, [("y", [(); 3].map(|()| mu + sigma * normal()))]).unwrap();
         let settings = Mcmc::new(&model).sampler(sampler).chains(8).warmup(40).draws(24).init(Init::Prior);
-        let mut plan = settings.plan(&Device::cpu()).unwrap();
+        let mut plan = settings.plan(&Choices::new(&model, &Device::cpu())).unwrap();
         tamper(&mut plan);
-        let run = McmcState::new(plan, Device::cpu(), Some(seed)).unwrap().finish().unwrap();
+        let mut record = Record::new(Device::cpu(), Some(seed));
+        let Ok(Phase::Walking(mut walk)) = Phase::new(plan, Start::Fresh, &mut record) else { unreachable!() };
+        while walk.made < walk.plan.warmup + walk.plan.draws {
+            walk.rows.clear();
+            walk.step(&mut record).unwrap();
+        }
+        let run = walk.stop(&mut record).unwrap();
         let density = model.log_density(&[mu, sigma]).unwrap();
         [
             (&run.columns()[0][..], mu),

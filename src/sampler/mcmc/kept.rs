@@ -1,13 +1,14 @@
 //! The draws that a run of chains holds in memory.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// Memory holds at most this many numbers of the draws (128 MB), or [`FEWEST_KEPT`] draws of each chain.
 const KEPT_VALUES: usize = 1 << 24;
 const FEWEST_KEPT: usize = 4;
 
 /// By column, then chain, then draw.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Kept {
     pub columns: Vec<Vec<f64>>,
     pub chains: usize,
@@ -44,6 +45,15 @@ impl Kept {
             *column = column.chunks(self.length).flat_map(padded).collect();
         }
         (self.length, self.thin) = (length, self.thin * stride);
+    }
+
+    /// Drops the room for draws beyond the first `made`.
+    pub fn truncate(&mut self, made: usize) {
+        let length = made / self.thin;
+        for column in &mut self.columns {
+            *column = column.chunks(self.length).flat_map(|chain| &chain[..length]).copied().collect();
+        }
+        self.length = length;
     }
 
     /// Takes rows by chain and then by draw.

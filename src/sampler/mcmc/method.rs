@@ -32,29 +32,49 @@ pub(super) enum Method {
     Trajectories(GradientSettings, TrajectorySettings),
 }
 
+/// Where the chains start. Points are in the plan's coordinates.
+#[derive(Clone, Copy)]
+pub(super) enum Start<'a> {
+    Fresh,
+    /// Where chains under another plan had got to.
+    Carried(&'a [f64]),
+    /// Exactly here; a checkpoint will replace all that the sampler would learn first.
+    Resumed(&'a [f64]),
+}
+
 impl Method {
-    pub fn start(mut self, plan: &Plan, record: &mut Record) -> Result<Box<dyn Transition>> {
+    pub fn start(mut self, plan: &Plan, start: Start, record: &mut Record) -> Result<Box<dyn Transition>> {
         let (model, device, seed, mut draws) = (&plan.model, &record.device.clone(), record.seed, None);
         if let Self::Slices(SliceSettings { scales: Scales::OfDraws(points), .. }) = &mut self {
-            *points = starts::from_pathfinder(plan, plan.chains.max(1000).max(8 * model.dimension), record)?;
+            *points = match start {
+                Start::Resumed(points) => points.to_vec(),
+                _ => starts::from_pathfinder(plan, plan.chains.max(1000).max(8 * model.dimension), record)?,
+            };
             draws = Some(&points[..]);
         }
-        let starts = &starts::for_chains(plan, draws, record)?;
-        let setup = Setup { given: plan.given, model, device, starts, seed };
+        let starts = &match start {
+            Start::Fresh => starts::for_chains(plan, draws, record)?,
+            Start::Carried(points) | Start::Resumed(points) => points.to_vec(),
+        };
+        let setup = Setup { given: &plan.given, model, device, starts, seed };
+        let mut settled = || match start {
+            Start::Resumed(points) => Ok((points.to_vec(), Spread::unit(model.dimension))),
+            _ => settle(setup, plan.warmup, record),
+        };
         Ok(match self {
             Self::Slices(settings @ SliceSettings { grouping: Grouping::Gaussians(_), .. }) => {
                 Box::new(Slices::<EllipseMachine>::new(setup, settings)?)
             }
             Self::Slices(settings) => Box::new(Slices::<LinesMachine>::new(setup, settings)?),
             Self::Ensemble(settings) => {
-                let setup = Setup { starts: &settle(setup, plan.warmup, record)?.0, ..setup };
+                let setup = Setup { starts: &settled()?.0, ..setup };
                 match settings.is_slices {
                     true => Box::new(Ensemble::<LinesMachine>::new(setup, settings)?),
                     false => Box::new(Ensemble::<MetropolisMachine>::new(setup, settings)?),
                 }
             }
             Self::Metropolis { steps, target_acceptance } => {
-                let (starts, spread) = settle(setup, plan.warmup, record)?;
+                let (starts, spread) = settled()?;
                 Box::new(Metropolis::new(Setup { starts: &starts, ..setup }, spread, steps, target_acceptance)?)
             }
             Self::Tempering(settings, rungs) => Box::new(Tempering::new(setup, settings, rungs)?),
@@ -85,13 +105,13 @@ fn settle(setup: Setup, warmup: usize, record: &mut Record) -> Result<(Vec<f64>,
     let seed = random::stream(setup.seed, [random::SETTLING]).random();
     let mut slices = Slices::<LinesMachine>::new(Setup { seed, ..setup }, settings)?;
     let sweeps = (warmup / 4).clamp(SETTLING_SWEEPS[0], SETTLING_SWEEPS[1]);
-    slices.begin_warmup(0, sweeps, None)?;
+    slices.begin_warmup(0, sweeps, None);
     let routes: Vec<Route> = (0..chains as u32).map(|chain| [chain; 2]).collect();
     let mut records = vec![0.0; chains * (dimension + 1)];
     for sweep in 0..sweeps {
         record.tally.evaluations +=
             slices.run(Job { routes: &routes, first_draw: sweep as u32, draws: 1 }, &mut records)?.evaluations;
-        slices.adapt(Seen { records: &records, chains, first_draw: sweep, draws: 1 })?;
+        slices.adapt(Seen { records: &records, chains, first_draw: sweep, draws: 1 });
     }
     Ok((records.chunks(dimension + 1).flat_map(|record| &record[..dimension]).copied().collect(), slices.spread))
 }

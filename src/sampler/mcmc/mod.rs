@@ -11,6 +11,7 @@ mod plan;
 mod run;
 mod starts;
 mod state;
+mod walk;
 
 pub use run::ChainRun;
 pub use state::{Block, McmcState};
@@ -18,10 +19,12 @@ pub use state::{Block, McmcState};
 use super::ensemble::Move;
 use super::gradient::{AcceptanceMean, Criterion, Jitter, Metric};
 use super::lines::Interval;
+use crate::archive::{Archive, exchange};
 use crate::{Device, Model, Result};
+use serde::{Deserialize, Serialize};
 
 /// How chains move.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Sampler {
@@ -63,7 +66,7 @@ impl std::fmt::Display for Sampler {
 }
 
 /// Where a slice sampler's scales come from.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Precondition {
     /// Nowhere: every direction has length 1.
@@ -85,7 +88,7 @@ impl Precondition {
 }
 
 /// Where chains start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Init {
     /// At draws from the prior. From a vague one, chains that share their tuning may never arrive.
@@ -94,6 +97,17 @@ pub enum Init {
     Paths,
     /// At distinct draws from all Pathfinder's paths, by weight. Light modes get no chains.
     Pathfinder,
+}
+
+/// The coordinates of parameters whose prior's location or scale depends on other parameters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Centring {
+    /// Standard scores, except where the warm-up finds that the data outweigh the prior.
+    #[default]
+    Auto,
+    /// The parameters as they are written.
+    Written,
 }
 
 /// Declares the settings, each optional and each with a method of its name.
@@ -105,14 +119,18 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         #[must_use]
         pub struct Mcmc<'a> {
-            model: &'a Model,
-            $($name: Option<$type>,)*
+            pub(super) model: &'a Model,
+            $(pub(super) $name: Option<$type>,)*
         }
 
         impl<'a> Mcmc<'a> {
             /// The default settings.
             pub fn new(model: &'a Model) -> Self {
                 Self { model, $($name: None,)* }
+            }
+
+            pub(super) fn exchange(&mut self, archive: &mut Archive) -> std::io::Result<()> {
+                exchange!(archive: $(self.$name),*)
             }
 
             $($(#[$doc])*
@@ -135,6 +153,8 @@ settings! {
     draws: usize,
     /// Where chains start: by default at prior draws, or by their own paths if those lie far from the posterior.
     init: Init,
+    /// Whether hierarchical parameters are non-centred where that helps.
+    centring: Centring,
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
     seed: u64,
     /// Also finds the evidence, by importance sampling from a fit to the draws.
@@ -188,7 +208,6 @@ impl<'a> Mcmc<'a> {
 
     /// Compiles the model and starts the chains, for stepping from your own loop.
     pub fn start(&self, device: &Device) -> Result<McmcState<'a>> {
-        let device = device.for_model(self.model)?;
-        McmcState::new(self.plan(&device)?, device, self.seed)
+        McmcState::new(self, device.for_model(self.model)?)
     }
 }

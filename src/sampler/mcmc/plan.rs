@@ -1,13 +1,14 @@
 //! Chooses for `auto`, and sizes a run.
 
 use super::method::Method;
-use super::{Init, Mcmc, Sampler};
+use super::{Centring, Init, Mcmc, Sampler};
 use crate::error::ensure;
 use crate::model::Form;
 use crate::sampler::slices::{Grouping, SliceSettings};
 use crate::sampler::tempering::MAX_RUNGS;
 use crate::sampler::{check_size, refine};
 use crate::{Device, Error, Model, Result};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const MAX_DRAWS: usize = 1_000_000_000;
@@ -19,10 +20,31 @@ const CHEES_CHAINS: usize = 16;
 /// A model that takes more operations gets fewer chains on the CPU.
 const HEAVY_WORK: usize = 30_000;
 
+/// What a run has found out, which its plan depends on beside the settings.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Choices {
+    /// Whether it began on a real GPU. A run that moves keeps its sizes.
+    is_for_gpu: bool,
+    /// Whether `auto` has turned from gradients to slices.
+    pub has_fallen_back: bool,
+    /// How often the steps of the model's solvers are doubled.
+    pub refinement: u32,
+    /// The coordinates that are standard scores, and how often that has been revised.
+    pub scored: Vec<bool>,
+    pub recentrings: usize,
+}
+
+impl Choices {
+    pub fn new(model: &Model, device: &Device) -> Self {
+        let (refinement, scored) = (model.refinement(), model.all_scores());
+        Self { is_for_gpu: device.is_real_gpu(), has_fallen_back: false, refinement, scored, recentrings: 0 }
+    }
+}
+
 #[derive(Clone)]
-pub(super) struct Plan<'a> {
+pub(super) struct Plan {
     /// The model as it was given, and in the coordinates that the method moves in.
-    pub given: &'a Model,
+    pub given: Arc<Model>,
     pub model: Arc<Model>,
     /// None for Pathfinder.
     pub method: Option<Method>,
@@ -36,8 +58,11 @@ pub(super) struct Plan<'a> {
     pub may_extend: bool,
     /// Why `auto` chose as it did.
     pub reason: Option<&'static str>,
-    /// The slices that `auto` turns to if its gradient sampler fails.
-    pub fallback: Option<Box<Plan<'a>>>,
+    /// Whether `auto` can turn to slices if its gradient sampler fails.
+    pub may_fall_back: bool,
+    /// The hierarchical coordinates that are standard scores; empty if that is not the run's to choose.
+    pub scored: Vec<bool>,
+    pub recentrings: usize,
 }
 
 const SLICES: &[Sampler] = &[Sampler::Coordinate, Sampler::HitAndRun, Sampler::Block, Sampler::Elliptical];
@@ -100,20 +125,26 @@ impl<'a> Mcmc<'a> {
         other.map_or(preferred, |sampler| (sampler, "the options given belong to it"))
     }
 
-    pub(super) fn plan(&self, device: &Device) -> Result<Plan<'a>> {
+    pub(super) fn plan(&self, choices: &Choices) -> Result<Plan> {
+        if choices.refinement != self.model.refinement() {
+            return Mcmc { model: &self.model.at_refinement(choices.refinement)?, ..self.clone() }.plan(choices);
+        }
         if let Some(named) = self.sampler.filter(|&sampler| sampler != Sampler::Auto) {
-            return self.plan_for(named, None, device);
+            return self.plan_for(named, None, choices);
+        }
+        if choices.has_fallen_back {
+            return self.plan_for(
+                Sampler::Coordinate,
+                Some("gradients were not finite, or their trajectories diverged"),
+                choices,
+            );
         }
         let (sampler, reason) = self.choose();
-        let mut plan = self.plan_for(sampler, Some(reason), device)?;
-        if GRADIENTS.contains(&sampler) {
-            let reason = Some("gradients were not finite, or their trajectories diverged");
-            plan.fallback = self.plan_for(Sampler::Coordinate, reason, device).ok().map(Box::new);
-        }
-        Ok(plan)
+        let may_fall_back = GRADIENTS.contains(&sampler) && self.particular().is_empty();
+        Ok(Plan { may_fall_back, ..self.plan_for(sampler, Some(reason), choices)? })
     }
 
-    fn plan_for(&self, sampler: Sampler, reason: Option<&'static str>, device: &Device) -> Result<Plan<'a>> {
+    fn plan_for(&self, sampler: Sampler, reason: Option<&'static str>, choices: &Choices) -> Result<Plan> {
         if let Some((name, samplers)) = self.particular().into_iter().find(|(_, samplers)| !samplers.contains(&sampler))
         {
             let owners: Vec<String> = samplers.iter().map(Sampler::to_string).collect();
@@ -123,14 +154,22 @@ impl<'a> Mcmc<'a> {
         if refines {
             refine::check(self.model)?;
         }
-        let model = Arc::new(match &method {
-            None | Some(Method::Nuts(..) | Method::Trajectories(..)) => self.model.differentiable()?.clone(),
-            Some(Method::Slices(SliceSettings { grouping: Grouping::Gaussians(marks), .. })) => {
-                self.model.reformed(Form { scored: marks.clone(), ..Form::default() })?
-            }
-            _ => self.model.clone(),
+        // Given scales are those of the parameters as written, and a ladder spans prior and posterior alike.
+        let is_as_written = self.centring == Some(Centring::Written)
+            || self.precondition.as_ref().is_some_and(|scales| *scales != super::Precondition::Warmup)
+            || matches!(sampler, Sampler::Elliptical | Sampler::Tempering);
+        let scored = if is_as_written { vec![] } else { choices.scored.clone() };
+        let marks = match &method {
+            Some(Method::Slices(SliceSettings { grouping: Grouping::Gaussians(marks), .. })) => marks,
+            _ => &scored,
+        };
+        let is_unconstrained = matches!(method, None | Some(Method::Nuts(..) | Method::Trajectories(..)));
+        let written = if is_unconstrained { self.model.differentiable()? } else { self.model };
+        let model = Arc::new(match marks.contains(&true) {
+            true => self.model.reformed(Form { is_unconstrained, scored: marks.clone(), only_term: None })?,
+            false => written.clone(),
         });
-        let chains = self.chains_for(sampler, &model, device)?;
+        let chains = self.chains_for(sampler, &model, choices.is_for_gpu)?;
         let (warmup, draws) = match sampler {
             Sampler::Pathfinder => (0, (8000 / chains).max(250)),
             Sampler::Laps => (100, (8192 / chains).clamp(16, 1000)),
@@ -155,7 +194,7 @@ impl<'a> Mcmc<'a> {
             check_size(chains * draws, "draws", model.dimension)?;
         }
         Ok(Plan {
-            given: self.model,
+            given: Arc::new(self.model.clone()),
             model,
             // An ensemble's walkers are not independent, as the chains of a superchain must be.
             superchains: (chains >= 64 && chains > draws && method.is_some() && !ENSEMBLES.contains(&sampler))
@@ -169,12 +208,14 @@ impl<'a> Mcmc<'a> {
             refines,
             may_extend: self.warmup.is_none() && self.draws.is_none(),
             reason,
-            fallback: None,
+            may_fall_back: false,
+            scored,
+            recentrings: choices.recentrings,
         })
     }
 
-    fn chains_for(&self, sampler: Sampler, model: &Model, device: &Device) -> Result<usize> {
-        let (dimension, is_gpu, is_ensemble) = (model.dimension, device.is_real_gpu(), ENSEMBLES.contains(&sampler));
+    fn chains_for(&self, sampler: Sampler, model: &Model, is_gpu: bool) -> Result<usize> {
+        let (dimension, is_ensemble) = (model.dimension, ENSEMBLES.contains(&sampler));
         let usual = if sampler == Sampler::Laps || is_gpu { 1024 } else { 64 };
         let usual = if model.turn_work() > HEAVY_WORK { usual / 4 } else { usual };
         let chains = self.chains.unwrap_or(match sampler {
@@ -190,7 +231,7 @@ impl<'a> Mcmc<'a> {
             !is_ensemble || chains >= fewest,
             "{chains} walkers are too few for {dimension} dimensions, since each half must span the space for the other to move in; use `--chains {fewest}` or more, or `hit-and-run`"
         );
-        let rungs = if sampler == Sampler::Tempering { self.rungs.unwrap_or(MAX_RUNGS) } else { 1 };
+        let rungs = if sampler == Sampler::Tempering { self.rungs.unwrap_or(MAX_RUNGS / 8) } else { 1 };
         check_size(chains.saturating_mul(rungs), "chains", dimension).map(|()| chains)
     }
 }

@@ -1,20 +1,20 @@
 //! A finished run of chains.
 
 use super::kept::Kept;
-use crate::{Model, Summary, Variable};
+use crate::{Model, Summary};
 
 /// A finished run of chains.
 #[derive(Clone, Debug)]
 pub struct ChainRun {
     pub(crate) summary: Summary,
-    pub(crate) variables: Vec<Variable>,
+    pub(crate) model: Model,
     stats: &'static [&'static str],
     kept: Kept,
 }
 
 impl ChainRun {
     pub(super) fn new(model: &Model, summary: Summary, stats: &'static [&'static str], kept: Kept) -> Self {
-        Self { summary, variables: model.variables().cloned().collect(), stats, kept }
+        Self { summary, model: model.clone(), stats, kept }
     }
 
     /// The results and the verdict.

@@ -4,6 +4,7 @@ use super::Init;
 use super::plan::Plan;
 use crate::analysis::Diagnoser;
 use crate::analysis::moments::quantile;
+use crate::model::Form;
 use crate::sampler::pathfinder::{Path, Paths, distinct};
 use crate::sampler::record::Record;
 use crate::{Model, Result, random};
@@ -77,8 +78,8 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
 
 /// `count` distinct draws from Pathfinder, in the plan's coordinates.
 pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
-    let free = plan.given.differentiable()?;
-    let starts = from_prior(plan.given, free, PATHS, record.seed)?;
+    let free = &free_form(plan)?;
+    let starts = from_prior(&plan.given, free, PATHS, record.seed)?;
     let paths = Paths::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed);
     record.count_paths(&paths);
     let (points, smoothed) = paths.pooled()?;
@@ -92,8 +93,8 @@ pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) ->
 
 /// About `count` draws, equally many from each path. Paths do not compete, so each keeps the mode that it found.
 fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
-    let (free, mut rng) = (plan.given.differentiable()?, random::stream(record.seed, [random::RESAMPLING]));
-    let starts = from_prior(plan.given, free, count.min(OWN_PATHS), record.seed)?;
+    let (free, mut rng) = (&free_form(plan)?, random::stream(record.seed, [random::RESAMPLING]));
+    let starts = from_prior(&plan.given, free, count.min(OWN_PATHS), record.seed)?;
     let each = count.div_ceil(starts.len() / free.dimension);
     let paths = Paths::new(free, &starts, OFFERED * each, record.seed);
     record.count_paths(&paths);
@@ -118,6 +119,18 @@ fn is_far(model: &Model, limit: f64, seed: u64) -> Result<bool> {
     Ok(!heights.is_empty() && quantile(&heights, 0.9) - quantile(&heights, 0.1) > limit)
 }
 
+/// The model with a gradient. With standard scores, an optimiser has no neck to climb into.
+fn free_form(plan: &Plan) -> Result<Model> {
+    let written = plan.given.differentiable()?;
+    match (plan.model.gradient, plan.scored.contains(&true)) {
+        (Some(_), _) => Ok(Model::clone(&plan.model)),
+        (None, true) => {
+            plan.given.reformed(Form { is_unconstrained: true, scored: plan.scored.clone(), only_term: None })
+        }
+        (None, false) => Ok(written.clone()),
+    }
+}
+
 fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
     if plan.model.is_form_of(free) { points } else { plan.given.to_form_of(&plan.model, &free.to_given(&points)) }
 }
@@ -126,13 +139,13 @@ fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
 pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut Record) -> Result<Vec<f64>> {
     let wanted = plan.superchains.unwrap_or(plan.chains);
     let (far, seed) = (FAR[usize::from(plan.model.gradient.is_some())], record.seed);
-    let prior_draws = || from_prior(plan.given, &plan.model, wanted, seed);
+    let prior_draws = || from_prior(&plan.given, &plan.model, wanted, seed);
     let points = match (plan.init, pathfinder) {
         (Some(Init::Paths), _) => from_own_paths(plan, wanted, record)?,
         (Some(Init::Pathfinder) | None, Some(points)) => points.to_vec(),
         (Some(Init::Pathfinder), None) => from_pathfinder(plan, wanted, record)?,
         // Under a hierarchical prior, an optimiser climbs into the neck, where the density has no bound.
-        (None, None) if !plan.given.is_hierarchical() && is_far(plan.given, far, seed)? => {
+        (None, None) if !plan.given.is_hierarchical() && is_far(&plan.given, far, seed)? => {
             // A slice sampler needs no gradient, so a model without a usable one takes prior draws.
             from_own_paths(plan, wanted, record).or_else(|_| prior_draws())?
         }

@@ -1,31 +1,15 @@
-//! Chains in progress.
+//! A run of chains in progress.
 
-use super::diagnosis::Diagnosis;
-use super::kept::Kept;
-use super::method::Method;
-use super::plan::Plan;
-use super::{ChainRun, approximate};
-use crate::backend::{Job, Route, Tally};
-use crate::graph::Program;
-use crate::sampler::precision::{Claims, Guard};
+use super::method::Start;
+use super::plan::{Choices, Plan};
+use super::walk::{Step, Walk};
+use super::{ChainRun, Mcmc, approximate};
+use crate::archive::{Archive, exchange, misread};
 use crate::sampler::record::Record;
-use crate::sampler::transition::{Outcome, Seen, Transition};
-use crate::sampler::{Progress, in_pool, refine};
-use crate::summary::McmcDetails;
-use crate::{Device, Result, Summary};
-use std::collections::VecDeque;
+use crate::sampler::{Progress, in_pool};
+use crate::{Device, Result};
+use std::io;
 use std::time::Instant;
-
-/// One step holds at most this many numbers, and takes about this many operations on the CPU or on a GPU.
-const STEP_VALUES: usize = 1 << 21;
-const STEP_WORK: [f64; 2] = [2e10, 1e12];
-/// A run with no sizes given doubles at most this often, and not past this many operations.
-const EXTENSIONS: usize = 5;
-const BUDGET: [f64; 2] = [4e12, 2e14];
-/// `auto` turns from gradients to slices only if a sweep takes fewer operations than this, for each evaluation in a step.
-const FALLBACK_WORK: usize = 200_000;
-/// The latest draws, kept for the checks of precision and of NaN.
-const RECENT_DRAWS: usize = 256;
 
 /// The draws of one step.
 #[derive(Clone, Copy, Debug)]
@@ -44,59 +28,39 @@ pub struct Block<'a> {
 
 /// A run of chains that is stepped from your own loop.
 pub struct McmcState<'a> {
-    first_plan: Plan<'a>,
+    settings: Mcmc<'a>,
+    choices: Choices,
     record: Record,
-    phase: Phase<'a>,
+    phase: Phase,
 }
 
-enum Phase<'a> {
-    Walking(Box<Walk<'a>>),
+pub(super) enum Phase {
+    Walking(Box<Walk>),
     Ended(Box<ChainRun>),
 }
 
-/// The part of a run that starts again if the precision changes.
-struct Walk<'a> {
-    plan: Plan<'a>,
-    transition: Box<dyn Transition>,
-    guard: Option<Guard>,
-    reporter: Program<f64>,
-    routes: Vec<Route>,
-    /// The draws that each chain has made, and at which the precision is next checked.
-    made: usize,
-    next_check: usize,
-    extensions: usize,
-    records: Vec<f64>,
-    recent: VecDeque<Vec<f64>>,
-    /// The latest step's rows, if it was past the warm-up.
-    rows: Vec<f64>,
-    kept: Kept,
-    since_warmup: Tally,
-}
-
-enum Step {
-    Going,
-    TooCoarse(String),
-    /// The gradient sampler failed in a way that slices do not.
-    Unsuited,
-    Ended(Box<ChainRun>),
+impl Phase {
+    pub fn new(plan: Plan, start: Start, record: &mut Record) -> Result<Self> {
+        let Some(method) = plan.method.clone() else { return Ok(Self::Ended(approximate::run(&plan, record)?.into())) };
+        let (started, transition) = (Instant::now(), method.start(&plan, start, record)?);
+        let walk = Walk::new(plan, transition, &record.device)?;
+        record.seconds.setup += started.elapsed().as_secs_f64();
+        Ok(Self::Walking(walk.into()))
+    }
 }
 
 impl<'a> McmcState<'a> {
-    pub(super) fn new(plan: Plan<'a>, device: Device, seed: Option<u64>) -> Result<Self> {
-        let mut record = Record::new(device, seed);
-        let (phase, plan) = match (Self::start(&plan, &mut record), &plan.fallback) {
-            (Err(_), Some(slices)) => (Self::start(slices, &mut record)?, (**slices).clone()),
-            (phase, _) => (phase?, plan),
+    pub(super) fn new(settings: &Mcmc<'a>, device: Device) -> Result<Self> {
+        let mut choices = Choices::new(settings.model, &device);
+        let (plan, mut record) = (settings.plan(&choices)?, Record::new(device, settings.seed));
+        let phase = match (plan.may_fall_back, Phase::new(plan, Start::Fresh, &mut record)) {
+            (true, Err(_)) => {
+                choices.has_fallen_back = true;
+                Phase::new(settings.plan(&choices)?, Start::Fresh, &mut record)?
+            }
+            (_, phase) => phase?,
         };
-        Ok(Self { phase, first_plan: plan, record })
-    }
-
-    fn start(plan: &Plan<'a>, record: &mut Record) -> Result<Phase<'a>> {
-        let Some(method) = plan.method.clone() else { return Ok(Phase::Ended(approximate::run(plan, record)?.into())) };
-        let started = Instant::now();
-        let walk = Walk::new(plan.clone(), method.start(plan, record)?, &record.device)?;
-        record.seconds.setup += started.elapsed().as_secs_f64();
-        Ok(Phase::Walking(walk.into()))
+        Ok(Self { settings: settings.clone(), choices, record, phase })
     }
 
     /// Makes some more draws in every chain. False once the run has ended.
@@ -104,21 +68,34 @@ impl<'a> McmcState<'a> {
         let Phase::Walking(walk) = &mut self.phase else { return Ok(false) };
         walk.rows.clear();
         let is_done = walk.made == walk.plan.warmup + walk.plan.draws;
+        let mut carried = None;
         match if is_done { walk.conclude(&mut self.record)? } else { walk.step(&mut self.record)? } {
-            Step::Going => {}
-            Step::Ended(run) => self.phase = Phase::Ended(run),
-            Step::Unsuited => {
-                self.record.earlier_gradients = self.record.tally.evaluations;
-                self.first_plan = *self.first_plan.fallback.take().expect("only such a plan gives up");
-                self.phase = Self::start(&self.first_plan, &mut self.record)?;
+            Step::Going => return Ok(true),
+            Step::Ended(run) => {
+                self.phase = Phase::Ended(run);
+                return Ok(false);
             }
             Step::TooCoarse(reason) => {
-                if self.record.leave_f32(reason) {
-                    self.phase = Self::start(&self.first_plan, &mut self.record)?;
+                if !self.record.leave_f32(reason) {
+                    return Ok(true);
                 }
             }
+            Step::Unsuited => {
+                self.record.earlier_gradients = self.record.tally.evaluations;
+                self.choices.has_fallen_back = true;
+            }
+            Step::Recentre(scored) => {
+                (self.choices.scored, self.choices.recentrings) = (scored, self.choices.recentrings + 1);
+                carried = Some(walk.plan.model.to_given(&walk.positions()));
+            }
+            Step::Finer(refinement) => self.choices.refinement = refinement,
         }
-        Ok(matches!(self.phase, Phase::Walking(_)))
+        let plan = self.settings.plan(&self.choices)?;
+        let carried = carried.map(|points| plan.given.to_form_of(&plan.model, &points));
+        let carried =
+            carried.filter(|points| plan.model.densities()(points).iter().all(|density| density.is_possible()));
+        self.phase = Phase::new(plan, carried.as_deref().map_or(Start::Fresh, Start::Carried), &mut self.record)?;
+        Ok(true)
     }
 
     /// The draws of the latest step, unless it was part of the warm-up. None are thinned away here.
@@ -132,13 +109,17 @@ impl<'a> McmcState<'a> {
     /// Takes the remaining steps.
     pub fn finish(mut self) -> Result<ChainRun> {
         in_pool(|| {
-            loop {
-                match self.phase {
-                    Phase::Ended(run) => return Ok(*run),
-                    Phase::Walking(_) => _ = self.step()?,
-                }
-            }
+            while self.step()? {}
+            self.stop()
         })
+    }
+
+    /// Ends the run where it stands. One that has not finished is not trusted.
+    pub fn stop(mut self) -> Result<ChainRun> {
+        match self.phase {
+            Phase::Ended(run) => Ok(*run),
+            Phase::Walking(walk) => walk.stop(&mut self.record),
+        }
     }
 
     /// How far the run has got.
@@ -151,183 +132,39 @@ impl<'a> McmcState<'a> {
         };
         Progress { fraction, warming_up, log_evidence: None, evaluations: self.record.tally.evaluations }
     }
-}
 
-impl<'a> Walk<'a> {
-    fn new(plan: Plan<'a>, mut transition: Box<dyn Transition>, device: &Device) -> Result<Self> {
-        transition.begin_warmup(0, plan.warmup, None)?;
-        let reporter = plan.model.reporter();
-        Ok(Self {
-            guard: Guard::new(&plan.model, device),
-            routes: (0..plan.chains as u32).map(|chain| [chain; 2]).collect(),
-            made: 0,
-            next_check: 4,
-            extensions: 0,
-            records: vec![],
-            recent: VecDeque::new(),
-            rows: vec![],
-            kept: Kept::new(plan.chains, plan.draws, reporter.width() + transition.stats().len()),
-            since_warmup: Tally::default(),
-            plan,
-            transition,
-            reporter,
-        })
+    /// The numbers in the draws made since the warm-up and in all those planned, and how many make one that memory keeps.
+    pub(crate) fn sizes(&self) -> ([u64; 2], usize) {
+        let Phase::Walking(walk) = &self.phase else { return ([0; 2], 1) };
+        let draws = [walk.made.saturating_sub(walk.plan.warmup), walk.plan.draws];
+        (draws.map(|draws| draws as u64 * (walk.plan.chains * walk.kept.width()) as u64), walk.kept.thin)
     }
 
-    /// The operations that one more draw of every chain is likely to take.
-    fn draw_work(&self, record: &Record) -> f64 {
-        let evaluations = if self.made == 0 {
-            100.0 * self.plan.chains as f64
-        } else {
-            record.tally.evaluations as f64 / self.made as f64
-        };
-        evaluations * self.plan.model.turn_work() as f64
+    pub(crate) fn device(&self) -> &Device {
+        &self.record.device
     }
 
-    fn step(&mut self, record: &mut Record) -> Result<Step> {
-        let Plan { chains, warmup, draws, .. } = self.plan;
-        let model = &*self.plan.model.clone();
-        let (started, first) = (Instant::now(), self.made);
-        let width = model.dimension + 1 + self.transition.stats().len();
-        let by_memory = STEP_VALUES / (chains * width.max(self.kept.width()));
-        let by_time = (STEP_WORK[usize::from(record.device.is_real_gpu())] / self.draw_work(record)) as usize;
-        let end = if first < warmup { self.transition.pause(first) } else { warmup + draws };
-        let count = by_memory.min(by_time).clamp(1, end - first);
-        self.records.resize(chains * count * width, 0.0);
-        let mut tally = self
-            .transition
-            .run(Job { routes: &self.routes, first_draw: first as u32, draws: count as u32 }, &mut self.records)?;
-        self.made += count;
-
-        let latest = self.records.chunks(width).rev().step_by((chains * count).div_ceil(RECENT_DRAWS));
-        let is_checked = first >= warmup || self.made >= self.next_check;
-        self.recent.extend(latest.filter(|_| is_checked).map(|record| record[..=model.dimension].to_vec()));
-        self.recent.drain(..self.recent.len().saturating_sub(RECENT_DRAWS));
-        if first >= warmup {
-            record.seconds.sampling += started.elapsed().as_secs_f64();
-            record.tally.add(tally.clone());
-            self.since_warmup.add(tally);
-            self.report(width);
-            self.kept.add(&self.rows, first - warmup);
-            return Ok(Step::Going);
-        }
-
-        tally.evaluations +=
-            self.transition.adapt(Seen { records: &self.records, chains, first_draw: first, draws: count })?;
-        if model.gradient.is_some() {
-            // Steps that are not yet tuned overflow, which says nothing of the model.
-            (tally.nans, tally.nan_point) = (0, None);
-        }
-        record.tally.add(tally);
-        let objection = self
-            .guard
-            .as_ref()
-            .filter(|_| is_checked)
-            .and_then(|guard| guard.objection(self.recent().rev().take(32), None));
-        self.next_check = if is_checked { 2 * self.made } else { self.next_check };
-        record.seconds.warmup += started.elapsed().as_secs_f64();
-        Ok(objection.map_or(Step::Going, Step::TooCoarse))
+    /// Whether there is any state to save.
+    pub(crate) fn is_under_way(&self) -> bool {
+        matches!(&self.phase, Phase::Walking(walk) if !walk.latest.is_empty())
     }
 
-    fn recent(&self) -> impl DoubleEndedIterator<Item = (&[f64], f64)> {
-        self.recent.iter().filter_map(|record| record.split_last()).map(|(likelihood, point)| (point, *likelihood))
+    pub(crate) fn save(&mut self, archive: &mut Archive) -> io::Result<()> {
+        let Phase::Walking(walk) = &mut self.phase else { return Ok(()) };
+        exchange!(archive: self.choices, walk.positions())?;
+        self.record.exchange(archive)?;
+        walk.exchange(archive)
     }
 
-    /// Turns records into rows of the model's columns, the log posterior density and the statistics.
-    fn report(&mut self, record_width: usize) {
-        let (model, mut values) = (&self.plan.model, Vec::new());
-        self.reporter.evaluate_rows(&self.records, record_width, &mut values);
-        for (values, record) in values.chunks_mut(self.reporter.width()).zip(self.records.chunks(record_width)) {
-            values[values.len() - 1] += record[model.dimension] + model.likelihood.offset;
-            self.rows.extend_from_slice(values);
-            self.rows.extend_from_slice(&record[model.dimension + 1..]);
+    pub(crate) fn restore(settings: &Mcmc<'a>, device: Device, archive: &mut Archive) -> Result<Self> {
+        let (mut choices, mut positions) = (Choices::new(settings.model, &device), Vec::new());
+        exchange!(archive: choices, positions).map_err(misread)?;
+        let mut record = Record::new(device, settings.seed);
+        let mut phase = Phase::new(settings.plan(&choices)?, Start::Resumed(&positions), &mut record)?;
+        record.exchange(archive).map_err(misread)?;
+        if let Phase::Walking(walk) = &mut phase {
+            walk.exchange(archive).map_err(misread)?;
         }
-    }
-
-    /// Ends the run, or extends it.
-    fn conclude(&mut self, record: &mut Record) -> Result<Step> {
-        let Plan { chains, superchains, warmup, draws, reason, .. } = self.plan;
-        let (model, log_evidence) = (&*self.plan.model.clone(), self.transition.log_evidence());
-        let are_coupled = matches!(self.plan.method, Some(Method::Ensemble(_)));
-        let diagnosis = Diagnosis::new(model, superchains, are_coupled, &self.kept);
-        let claims = Claims { log_evidence_sd: log_evidence.map(|evidence| evidence.sd), ess: diagnosis.largest_ess() };
-        if let Some(objection) = self.guard.as_ref().and_then(|guard| guard.objection(self.recent(), Some(claims))) {
-            if record.device.may_change_precision() {
-                return Ok(Step::TooCoarse(objection));
-            }
-            record.leave_f32(objection);
-        }
-
-        let (mut summary, stats) = (record.summary(model, ""), self.transition.stats());
-        summary.log_evidence = log_evidence;
-        summary.mcmc = Some(McmcDetails {
-            chains,
-            superchains,
-            warmup,
-            draws,
-            thin: self.kept.thin,
-            stats: stats.iter().map(|&name| name.into()).collect(),
-        });
-        let is_nearly_there = diagnosis.write(model, &mut summary);
-        let failures = summary.warnings.len();
-        let outcome = Outcome {
-            tally: &self.since_warmup,
-            draws: chains as u64 * draws as u64,
-            chains,
-            stats: &self.kept.columns[self.reporter.width()..],
-        };
-
-        self.transition.describe(outcome, &mut summary);
-
-        if !summary.trusted && self.plan.may_extend {
-            let has_own_faults = summary.warnings.len() > failures;
-            if has_own_faults && self.plan.fallback.is_some() && model.turn_work() * model.dimension <= FALLBACK_WORK {
-                return Ok(Step::Unsuited);
-            }
-            // Trajectories diverge at a wall however they are tuned.
-            let wants_tuning = !is_nearly_there || has_own_faults && model.is_smooth;
-            if (wants_tuning || failures > 0) && self.extend(record, wants_tuning.then_some(&summary))? {
-                return Ok(Step::Going);
-            }
-            summary.notes.push(format!(
-                "the run stopped at its budget, after {} extensions; `--warmup` and `--draws` set a longer one",
-                self.extensions
-            ));
-        }
-
-        summary
-            .notes
-            .extend(reason.map(|reason| format!("auto chose the {} sampler, since {reason}", summary.sampler)));
-        if self.kept.thin > 1 {
-            summary.notes.push(format!(
-                "to bound memory, the summary is of one draw in {}; a run folder's draws.npy has them all",
-                self.kept.thin
-            ));
-        }
-        if self.plan.refines {
-            refine::add_to(&mut summary, self.plan.given, &self.kept.columns, None, &record.device)?;
-        }
-        record.close(model, &self.recent().flat_map(|(point, _)| point).copied().collect::<Vec<_>>(), &mut summary);
-        Ok(Step::Ended(ChainRun::new(model, summary, stats, std::mem::take(&mut self.kept)).into()))
-    }
-
-    /// Doubles the draws, if the budget allows. After `faults`, those so far count as warm-up, and more follows.
-    fn extend(&mut self, record: &Record, faults: Option<&Summary>) -> Result<bool> {
-        let after = self.draw_work(record)
-            * (self.made + if faults.is_some() { 5 * self.plan.draws / 2 } else { self.plan.draws }) as f64;
-        if self.extensions == EXTENSIONS || after > BUDGET[usize::from(record.device.is_real_gpu())] {
-            return Ok(false);
-        }
-        self.extensions += 1;
-        self.plan.draws *= 2;
-        if faults.is_some() {
-            self.plan.warmup = self.made + self.plan.draws / 4;
-            self.transition.begin_warmup(self.made, self.plan.warmup, faults)?;
-            self.kept = Kept::new(self.plan.chains, self.plan.draws, self.kept.width());
-            self.since_warmup = Tally::default();
-        } else {
-            self.kept.double();
-        }
-        Ok(true)
+        Ok(Self { settings: settings.clone(), choices, record, phase })
     }
 }

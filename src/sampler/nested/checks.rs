@@ -5,6 +5,7 @@ use crate::Summary;
 use crate::analysis::moments::{centred, correlation};
 use crate::backend::Route;
 use crate::sampler::spread::Spread;
+use serde::{Deserialize, Serialize};
 
 /// The insertion test takes this many survivors and newborns from a batch.
 const INSERTION_POINTS: usize = 2048;
@@ -27,7 +28,7 @@ pub(super) struct Batch<'a> {
 }
 
 /// How much children remember their parents.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Memory {
     /// The correlation of their likelihood ranks.
     rank: f64,
@@ -41,7 +42,7 @@ struct Memory {
 }
 
 /// The batch insertion test: how often a newborn lies above a survivor, less what is expected, and the variance.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Insertion {
     excess: f64,
     variance: f64,
@@ -53,11 +54,13 @@ impl Insertion {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Checks {
     first_steps: usize,
     steps: usize,
     pub most_steps: usize,
     adapts: bool,
+    pub has_been_slow: bool,
     easy_windows: usize,
     /// The parents' and the children's coordinates and likelihood ranks, in the current window.
     points: [Vec<f64>; 2],
@@ -76,6 +79,7 @@ impl Checks {
             steps,
             most_steps: steps,
             adapts,
+            has_been_slow: false,
             easy_windows: 0,
             points,
             ranks,
@@ -155,6 +159,7 @@ impl Checks {
     fn adapt(&mut self, memory: Memory, pairs: usize) {
         let noise = 1.0 / (pairs as f64).sqrt();
         let is_slow = memory.rank > 0.1 + 3.0 * noise || memory.recall > 0.25 || self.insertion[1].z().abs() > 4.0;
+        self.has_been_slow |= is_slow;
         let is_sticky = memory.coordinate > 0.3 + 3.0 * noise;
         let is_easy = memory.rank < 2.0 * noise && memory.recall < 0.1 && memory.coordinate < 0.1 + 2.5 * noise;
         self.easy_windows = if is_easy { self.easy_windows + 1 } else { 0 };

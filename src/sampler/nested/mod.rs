@@ -1,6 +1,7 @@
 //! Nested slice sampling with batch deletion.
 
 mod checks;
+mod descent;
 mod points;
 mod run;
 mod state;
@@ -8,21 +9,23 @@ mod state;
 pub use run::NestedRun;
 pub use state::NestedState;
 
+use crate::archive::{Archive, exchange};
 use crate::error::ensure;
 use crate::{Device, Model, Result};
+use std::io;
 
 /// The settings of a nested run, which gives the evidence and the posterior.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Nested<'a> {
-    model: &'a Model,
+    pub(super) model: &'a Model,
     live: Option<usize>,
     delete: Option<usize>,
     steps: Option<usize>,
     stop: f64,
     depth: f64,
     refines: bool,
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
 }
 
 /// The settings, checked and with their defaults filled in.
@@ -98,8 +101,12 @@ impl<'a> Nested<'a> {
     }
 
     /// Compiles the model and draws the first live points, for stepping from your own loop.
-    pub fn start(&self, device: &Device) -> Result<NestedState<'a>> {
-        NestedState::new(self.model, self.plan()?, device, self.seed)
+    pub fn start(&self, device: &Device) -> Result<NestedState> {
+        NestedState::new(self, device.for_model(self.model)?)
+    }
+
+    pub(super) fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.live, self.delete, self.steps, self.stop, self.depth, self.refines, self.seed)
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -113,7 +120,8 @@ impl<'a> Nested<'a> {
             super::spread::MAX_DENSE
         );
         ensure!(live >= 4, "`live` must be at least 4, not {live}");
-        super::check_size(live, "live points", dimension)?;
+        // The shallowest runs leave several dead points for each live one.
+        super::check_size(live.saturating_mul(4), "live and dead points", dimension)?;
         ensure!(
             (1..=live - 2).contains(&delete),
             "`delete` must be from 1 to {} with {live} live points, not {delete}",

@@ -1,12 +1,13 @@
 //! The live and the dead points of a nested run, as the host holds them.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// Fewer rows than this are not worth sharing between threads.
 const PARALLEL_ROWS: usize = 1 << 13;
 
 /// Rows of coordinates, each with its log likelihood (as the device gave it) and its history.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Points {
     pub dimension: usize,
     pub coordinates: Vec<f64>,
@@ -38,7 +39,7 @@ impl Points {
 }
 
 /// Points in the order that they died, each with the number that were live just before.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Dead {
     pub points: Points,
     pub live_counts: Vec<u32>,

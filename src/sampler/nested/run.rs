@@ -1,8 +1,8 @@
 //! A finished nested run.
 
 use super::Plan;
+use super::descent::Descent;
 use super::points::{Dead, Points};
-use super::state::Descent;
 
 use crate::analysis::{Estimate, Evidence, resample};
 use crate::model::EXCLUDED;
@@ -12,7 +12,7 @@ use crate::sampler::record::Record;
 use crate::sampler::refine;
 use crate::sampler::weighted::{Lineage, Weighted};
 use crate::summary::{NestedDetails, finite};
-use crate::{Model, Result, Summary, Variable, random};
+use crate::{Model, Result, Summary, random};
 
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -28,7 +28,7 @@ const LARGEST_ERROR: f64 = 1.0;
 #[derive(Clone, Debug)]
 pub struct NestedRun {
     pub(crate) summary: Summary,
-    pub(crate) variables: Vec<Variable>,
+    pub(crate) model: Model,
     columns: Vec<Vec<f64>>,
     log_likelihoods: Vec<f64>,
     births: Vec<f64>,
@@ -115,27 +115,51 @@ impl NestedRun {
     }
 }
 
-/// Ends a descent. None if f32 proved too coarse, and the run has to start again.
+/// Ends a descent. None if the run has to start again: in f64, or with the finer steps that `model` then has.
 pub(super) fn conclude(
-    model: &Model,
+    model: &mut Model,
     plan: Plan,
     descent: &mut Descent,
     record: &mut Record,
 ) -> Result<Option<NestedRun>> {
-    descent.dead.bury(&descent.live, &(0..plan.live as u32).collect::<Vec<_>>());
-    let Dead { points, live_counts } = std::mem::take(&mut descent.dead);
-    let mut evidence = Evidence::new(&points.likelihoods, &live_counts, record.seed)?;
-    let ess = 1.0 / evidence.weights.iter().map(|weight| weight * weight).sum::<f64>();
-
-    let sample = resample(&evidence.weights, CHECK_DRAWS, record.seed)
-        .into_iter()
-        .map(|row| (points.point(row as u32), points.likelihoods[row]));
-    let claims = Claims { log_evidence_sd: Some(evidence.log_evidence.sd), ess };
-    let objection = descent.guard.as_ref().and_then(|guard| guard.objection(sample.clone(), Some(claims)));
+    let (mut run, posterior) = gather(model, plan, descent, record)?;
+    let ess = 1.0 / run.weights().iter().map(|weight| weight * weight).sum::<f64>();
+    let records = posterior.iter().map(|(point, likelihood)| (&point[..], *likelihood));
+    let claims = Claims { log_evidence_sd: Some(run.log_evidence().sd), ess };
+    let objection = descent.guard.as_ref().and_then(|guard| guard.objection(records, Some(claims)));
     if objection.is_some_and(|reason| record.leave_f32(reason)) {
         return Ok(None);
     }
-    let posterior: Vec<f64> = sample.flat_map(|(point, _)| point).copied().collect();
+    let posterior: Vec<f64> = posterior.into_iter().flat_map(|(point, _)| point).collect();
+    if let Some(refinement) = record.check_solvers(model, &posterior, &mut run.summary) {
+        *model = model.at_refinement(refinement)?;
+        return Ok(None);
+    }
+    judge(model, plan, descent, ess, &mut run.summary);
+    if plan.refines {
+        refine::add_to(&mut run.summary, model, &run.columns, Some(&run.evidence.weights), &record.device)?;
+    }
+    record.close(model, &posterior, &mut run.summary);
+    Ok(Some(run))
+}
+
+/// The results as if the descent ended here.
+pub(super) fn stop(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> Result<NestedRun> {
+    let (mut run, posterior) = gather(model, plan, descent, record)?;
+    run.summary.mark_partial(format!("at ln X = {:.1}, where ln Z may still be far too low", descent.log_volume));
+    record.close(model, &posterior.into_iter().flat_map(|(point, _)| point).collect::<Vec<_>>(), &mut run.summary);
+    Ok(run)
+}
+
+/// Posterior draws' coordinates, each with the device's log likelihood.
+type Posterior = Vec<(Vec<f64>, f64)>;
+
+fn gather(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> Result<(NestedRun, Posterior)> {
+    descent.dead.bury(&descent.live, &(0..plan.live as u32).collect::<Vec<_>>());
+    let Dead { points, live_counts } = std::mem::take(&mut descent.dead);
+    let mut evidence = Evidence::new(&points.likelihoods, &live_counts, record.seed)?;
+    let sample = resample(&evidence.weights, CHECK_DRAWS, record.seed).into_iter();
+    let posterior = sample.map(|row| (points.point(row as u32).to_vec(), points.likelihoods[row])).collect();
     let mut summary = record.summary(model, "nested");
     slice_counts(&record.tally, descent.slice_steps, &mut summary);
 
@@ -165,16 +189,19 @@ pub(super) fn conclude(
         insertion_z,
         travel,
     });
-    judge(model, descent, ess, &mut summary);
-    if plan.refines {
-        refine::add_to(&mut summary, model, &columns, Some(&evidence.weights), &record.device)?;
-    }
-    record.close(model, &posterior, &mut summary);
-    let variables = model.variables().cloned().collect();
-    Ok(Some(NestedRun { summary, variables, columns, log_likelihoods, births, live_counts, evidence }))
+    Ok((
+        NestedRun { summary, model: model.clone(), columns, log_likelihoods, births, live_counts, evidence },
+        posterior,
+    ))
 }
 
-fn judge(model: &Model, descent: &Descent, ess: f64, summary: &mut Summary) {
+fn judge(model: &Model, plan: Plan, descent: &Descent, ess: f64, summary: &mut Summary) {
+    if descent.found_no_end(plan) {
+        summary.distrust(format!(
+            "the evidence was still growing at ln X = {:.0}, so the posterior may be improper, as at a pole of the likelihood; if it only lies far out in the prior, widen the prior or give a greater `--depth`",
+            descent.log_volume
+        ));
+    }
     if descent.live.len() < 4 * model.dimension {
         summary.distrust(format!(
             "{} live points are too few to estimate a covariance in {} dimensions; use at least {}",

@@ -61,7 +61,7 @@ fn prepare<'a>(
         (FITTED_DRAWS[0] * dimension).clamp(FITTED_DRAWS[1], FITTED_DRAWS[2]),
         seed,
     )?;
-    let open = Open::around(model, &sample);
+    let open = Open::around(model, &sample)?;
     let (points, shares) = open.of_sample(model, &sample)?;
     let proposal = Proposal::fit(&points, &shares, seed)
         .ok_or_else(|| Error::Input("the draws are too few to fit a covariance to; use a longer run".into()))?;
@@ -91,7 +91,7 @@ fn refine(summary: &mut Summary, mut refinery: Refinery, device: &Device) -> Res
     ensure!(mean.is_finite(), "the posterior is 0 at every fresh draw");
     let unseen = own.unseen(mean, fresh.log_ratios.len());
     sd = sd.hypot(unseen);
-    mean += model.unconstrained()?.prior_offset + model.likelihood.offset;
+    mean += refinery.open.free.prior_offset + model.likelihood.offset;
     if let Some((share, tried)) = model.required_share(*seed) {
         (mean, sd) = (mean - share.ln(), sd.hypot(((1.0 - share) / (share * tried as f64)).sqrt()));
     }

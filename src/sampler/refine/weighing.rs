@@ -76,7 +76,7 @@ pub(super) struct Refinery<'a> {
 
 impl Refinery<'_> {
     fn evaluate(&mut self, lines: &mut Lines, points: Vec<f64>) -> Result<Batch> {
-        let (free, dimension) = (self.model.unconstrained()?, self.model.dimension);
+        let (free, dimension) = (&self.open.free, self.model.dimension);
         let (unconstrained, log_jacobians) = self.open.leave(&points);
         let routes: Vec<Route> = (0..log_jacobians.len() as u32).map(|row| [row; 2]).collect();
         let mut records = vec![0.0; routes.len() * (dimension + 1)];

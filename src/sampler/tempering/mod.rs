@@ -14,11 +14,14 @@ use super::spread::{DRAWS_PER_DIMENSION, Spread};
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::Estimate;
 use crate::analysis::moments::quantile;
+use crate::archive::{Archive, exchange};
 use crate::backend::{Job, Route, Tally};
 use crate::model::EXCLUDED;
 use crate::summary::TemperingDetails;
 use crate::{Model, Result, Summary, random};
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use std::io;
 use std::sync::Arc;
 use stones::Stones;
 
@@ -30,7 +33,7 @@ const DENSE_DIMENSION: usize = 128;
 const FEWEST_TRIPS: u64 = 100;
 
 /// Which end of the ladder a replica last touched.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Heading {
     Unknown,
     Up,
@@ -113,7 +116,7 @@ impl Tempering {
     }
 
     /// Opens the next windows. The last fifth of the warm-up has none, so that replicas settle on the final ladder.
-    fn retune(&mut self, now: usize) -> Result<()> {
+    fn retune(&mut self, now: usize) {
         let ([from, until], rungs) = (self.warmup, self.powers.len());
         let window = |_| Window::new(now, 4, until - (until - from) / 5, 1024.max(32 * self.model.dimension));
         self.windows = (0..rungs).map(window).collect();
@@ -174,7 +177,7 @@ impl Transition for Tempering {
         &[]
     }
 
-    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) -> Result<()> {
+    fn begin_warmup(&mut self, from: usize, until: usize, _: Option<&Summary>) {
         (self.warmup, self.round_trips, self.stones) = ([from, until], 0, Stones::default());
         self.retune(from)
     }
@@ -200,17 +203,23 @@ impl Transition for Tempering {
         Ok(tally)
     }
 
-    fn adapt(&mut self, seen: Seen) -> Result<u64> {
+    fn adapt(&mut self, seen: Seen) -> u64 {
         if seen.end() == self.windows[0].end {
             self.respace();
-            self.retune(seen.end())?;
+            self.retune(seen.end());
         }
-        Ok(0)
+        0
     }
 
     fn log_evidence(&self) -> Option<Estimate> {
         let found = self.stones.log_evidence(self.powers.len() - 1)?;
         Some(Estimate { mean: found.mean + self.model.likelihood.offset, ..found })
+    }
+
+    fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        exchange!(archive: self.powers, self.spreads, self.windows, self.warmup, self.replicas, self.headings)?;
+        exchange!(archive: self.prior_draws, self.rejections, self.round_trips, self.stones)?;
+        self.lines.exchange(archive)
     }
 
     fn describe(&self, outcome: Outcome, summary: &mut Summary) {

@@ -6,13 +6,14 @@
 use crate::analysis::Estimate;
 use crate::analysis::moments::{log_add_exp, variance};
 use crate::model::EXCLUDED;
+use serde::{Deserialize, Serialize};
 
 /// The jackknife takes whole ladders, or stretches of them if they are fewer than this.
 const FEWEST_UNITS: usize = 16;
 const BLOCK_SCANS: usize = 32;
 
 /// For each block of scans, each ladder and each gap, the log sums from below and from above.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Stones {
     blocks: Vec<Vec<[f64; 2]>>,
     scans: usize,

@@ -1,0 +1,141 @@
+//! Nested sampling or chains, for code that treats them alike.
+
+use super::{Block, ChainRun, Mcmc, McmcState, Nested, NestedRun, NestedState, Progress};
+use crate::archive::{Archive, misread};
+use crate::{Device, Model, Result, Summary};
+use std::io;
+
+/// The settings of either kind of run.
+#[derive(Clone, Debug)]
+pub enum Settings<'a> {
+    /// Of nested sampling.
+    Nested(Nested<'a>),
+    /// Of chains.
+    Chains(Box<Mcmc<'a>>),
+}
+
+/// A finished run of either kind.
+#[derive(Clone, Debug)]
+pub enum Run {
+    /// By nested sampling.
+    Nested(NestedRun),
+    /// By chains.
+    Chains(ChainRun),
+}
+
+pub(crate) enum State<'a> {
+    Nested(Box<NestedState>),
+    Chains(Box<McmcState<'a>>),
+}
+
+/// Evaluates one expression, whichever kind the value is.
+macro_rules! either {
+    ($value:expr, $own:ident => $result:expr) => {
+        match $value {
+            Self::Nested($own) => $result,
+            Self::Chains($own) => $result,
+        }
+    };
+}
+
+impl<'a> From<Nested<'a>> for Settings<'a> {
+    fn from(settings: Nested<'a>) -> Self {
+        Self::Nested(settings)
+    }
+}
+
+impl<'a> From<Mcmc<'a>> for Settings<'a> {
+    fn from(settings: Mcmc<'a>) -> Self {
+        Self::Chains(settings.into())
+    }
+}
+
+impl<'a> Settings<'a> {
+    pub(crate) fn read(model: &'a Model, is_nested: bool, archive: &mut Archive) -> Result<Self> {
+        let mut settings: Self = if is_nested { Nested::new(model).into() } else { Mcmc::new(model).into() };
+        settings.exchange(archive).map_err(misread).map(|()| settings)
+    }
+
+    pub(crate) fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
+        either!(self, own => own.exchange(archive))
+    }
+
+    pub(crate) fn model(&self) -> &'a Model {
+        either!(self, own => own.model)
+    }
+
+    /// Chooses the seed now, so that a run that starts again has the same one.
+    pub(crate) fn fix_seed(&mut self) {
+        either!(self, own => own.seed.get_or_insert_with(crate::random::fresh_seed));
+    }
+
+    /// Starts afresh, or from a saved state.
+    pub(crate) fn start(&self, device: &Device, saved: Option<&mut Archive>) -> Result<State<'a>> {
+        let device = device.for_model(self.model())?;
+        Ok(match (self, saved) {
+            (Self::Nested(own), None) => State::Nested(own.start(&device)?.into()),
+            (Self::Nested(own), Some(saved)) => State::Nested(NestedState::restore(own, device, saved)?.into()),
+            (Self::Chains(own), None) => State::Chains(own.start(&device)?.into()),
+            (Self::Chains(own), Some(saved)) => State::Chains(McmcState::restore(own, device, saved)?.into()),
+        })
+    }
+}
+
+impl State<'_> {
+    pub fn step(&mut self) -> Result<bool> {
+        either!(self, own => own.step())
+    }
+
+    pub fn progress(&self) -> Progress {
+        either!(self, own => own.progress())
+    }
+
+    pub fn device(&self) -> &Device {
+        either!(self, own => own.device())
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        either!(self, own => own.is_under_way())
+    }
+
+    pub fn save(&mut self, archive: &mut Archive) -> io::Result<()> {
+        either!(self, own => own.save(archive))
+    }
+
+    pub fn stop(self) -> Result<Run> {
+        match self {
+            Self::Nested(own) => own.stop().map(Run::Nested),
+            Self::Chains(own) => own.stop().map(Run::Chains),
+        }
+    }
+
+    pub fn latest(&self) -> Option<Block<'_>> {
+        if let Self::Chains(own) = self { own.latest() } else { None }
+    }
+
+    /// As [`McmcState::sizes`].
+    pub fn sizes(&self) -> ([u64; 2], usize) {
+        if let Self::Chains(own) = self { own.sizes() } else { ([0; 2], 1) }
+    }
+
+    /// Whether a nested run's next step ends it.
+    pub fn is_at_depth(&self) -> bool {
+        matches!(self, Self::Nested(own) if own.is_at_depth())
+    }
+}
+
+impl Run {
+    /// The results and the verdict.
+    pub fn summary(&self) -> &Summary {
+        either!(self, own => &own.summary)
+    }
+
+    pub(crate) fn summary_mut(&mut self) -> &mut Summary {
+        either!(self, own => &mut own.summary)
+    }
+
+    /// The model as the run ended with it.
+    pub fn model(&self) -> &Model {
+        either!(self, own => &own.model)
+    }
+}
