@@ -26,8 +26,9 @@ pub(crate) struct Component {
 }
 
 impl Component {
-    /// `shrinkage` is in points' worth of the covariance's own diagonal.
-    fn of(points: &DMatrix<f64>, weights: &[f64], shrinkage: f64) -> Option<Self> {
+    /// With fewer than `enough` effective points the correlations are damped. With more they must not be, or
+    /// a thin, tilted component would swell.
+    fn of(points: &DMatrix<f64>, weights: &[f64], enough: f64) -> Option<Self> {
         let (total, heaviest) = (weights.iter().sum::<f64>(), weights.iter().copied().fold(0.0, f64::max));
         let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 1e-4 * heaviest).collect();
         let shares = DVector::from_iterator(members.len(), members.iter().map(|&i| weights[i] / total));
@@ -38,7 +39,7 @@ impl Component {
             column *= share.sqrt();
         }
         let mut covariance = &deviations * deviations.transpose();
-        covariance.set_diagonal(&(covariance.diagonal() * (1.0 + 1e-12 + shrinkage / count)));
+        covariance.set_diagonal(&(covariance.diagonal() * (1.0 + 1e-12 + 0.25 * (enough / count - 1.0).max(0.0))));
         let lower = covariance.cholesky().filter(|_| count > 2.0)?.unpack();
         lower.diagonal().iter().all(|x| x.is_normal()).then_some(Self { weight: total, mean, lower })
     }
@@ -96,9 +97,9 @@ impl Sample {
     }
 
     fn maximise(&self, shares: &[Vec<f64>]) -> Vec<Component> {
-        let shrinkage = self.points.nrows() as f64;
+        let enough = 6.0 * self.points.nrows() as f64;
         let mut found: Vec<_> =
-            shares.iter().filter_map(|shares| Component::of(&self.points, shares, shrinkage)).collect();
+            shares.iter().filter_map(|shares| Component::of(&self.points, shares, enough)).collect();
         let total: f64 = found.iter().map(|component| component.weight).sum();
         found.iter_mut().for_each(|component| component.weight /= total);
         found

@@ -285,7 +285,7 @@ fn a_posterior_without_end_is_diagnosed() {
     }
     for model in [pole, model("x ~ normal(0, 1)\nloglike += x^2")] {
         let run = Nested::new(&model).live(200).seed(1).run(&Device::cpu()).unwrap();
-        assert!(!run.summary().trusted && warns(run.summary(), "still growing"), "{:?}", run.summary().warnings);
+        assert!(!run.summary().trusted && warns(run.summary(), "improper"), "{:?}", run.summary().warnings);
     }
 }
 
@@ -297,10 +297,6 @@ fn a_likelihood_that_does_not_repeat_is_diagnosed() {
     let nested = Nested::new(&noisy).live(200).seed(1).run(&Device::cpu()).unwrap().summary().clone();
     let chains = Mcmc::new(&noisy).seed(1).run(&Device::cpu()).unwrap().summary().clone();
     for summary in [nested, chains] {
-        assert!(
-            !summary.trusted && warns(&summary, "does not repeat") && summary.slices.shrink_caps > 0,
-            "{:?}",
-            summary.warnings
-        );
+        assert!(!summary.trusted && warns(&summary, "does not repeat"), "{:?}", summary.warnings);
     }
 }

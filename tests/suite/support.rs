@@ -3,12 +3,12 @@
 use manychain::summary::Summary;
 use manychain::{Device, Model};
 use std::io::Write;
-use std::sync::OnceLock;
 
 /// A GPU or a software driver. Without one, CI fails and other machines are told.
 pub fn gpu() -> Option<Device> {
-    static GPU: OnceLock<Option<Device>> = OnceLock::new();
-    let gpu = GPU.get_or_init(|| Device::gpu().ok()).clone();
+    // Tests that shared a device would wait for each other's dispatches.
+    thread_local!(static GPU: Option<Device> = Device::gpu().ok());
+    let gpu = GPU.with(Clone::clone);
     if gpu.is_none() {
         assert!(std::env::var_os("CI").is_none(), "CI needs a GPU adapter; install mesa-vulkan-drivers");
         // Written directly, since the harness hides what a passing test prints.
