@@ -17,6 +17,8 @@ pub struct Array<'g> {
     pub random: bool,
     /// Whether it holds truth values, which as an index are a mask.
     pub truth: bool,
+    /// Whether its elements go with the rows of some data.
+    pub has_rows: bool,
 }
 
 /// The names along one axis of an array.
@@ -43,6 +45,11 @@ impl Labels {
     /// Whether the column has each label once, but in another order.
     pub fn are_reordered(&self) -> bool {
         self.names.len() == self.of_rows.len() && !self.of_rows.is_sorted()
+    }
+
+    /// Whether their order is that of first appearance in a column with repeats, which no other table need share.
+    fn are_incidental(&self) -> bool {
+        self.names.len() < self.of_rows.len() && self.names.iter().any(|name| name.parse::<f64>().is_err())
     }
 
     /// Two labels that may be spellings of one: `1.1` and `1.10`, or `North` and `north.`.
@@ -73,7 +80,7 @@ pub enum Value<'g> {
 
 impl<'g> Array<'g> {
     pub fn new(expr: Expr<'g>, shape: &[usize], random: bool) -> Self {
-        Self { expr, shape: shape.to_vec(), labels: [None, None], random, truth: false }
+        Self { expr, shape: shape.to_vec(), labels: [None, None], random, truth: false, has_rows: false }
     }
 
     pub fn scalar(expr: Expr<'g>) -> Self {
@@ -133,9 +140,17 @@ impl<'g> Array<'g> {
                 ));
             }
         }
+        let is_by_row = |array: &&Self| array.has_rows && array.labels[0].is_none() && array.shape == model.shape;
+        if let Some(labels) = model.labels[0].as_ref().filter(|own| own.are_incidental() && arrays().any(is_by_row)) {
+            return Err(format!(
+                "these rows of data cannot be matched to the labels of `{}`; read the labels from their own table too, and size or index by that column",
+                labels.column
+            ));
+        }
         let exprs: Vec<Expr> = operands.iter().map(|operand| operand.across(&model.shape)).collect();
         let expr = function(&exprs).repeat_to(model.shape.iter().product());
-        Ok(Self { expr, random: operands.iter().any(|operand| operand.random), truth: false, ..(*model).clone() })
+        let (random, has_rows) = (operands.iter().any(|own| own.random), arrays().any(|own| own.has_rows));
+        Ok(Self { expr, random, has_rows, truth: false, ..(*model).clone() })
     }
 
     /// This as an operand beside an array whose shape ends as this one's does.
@@ -170,7 +185,7 @@ impl<'g> Array<'g> {
         let mut product = Self::new(self.expr.product(right.expr, sizes), &shape, self.random || right.random);
         let outer = self.labels[..self.shape.len() - 1].iter().chain(&right.labels[1..right.shape.len()]);
         product.labels.iter_mut().zip(outer).for_each(|(own, labels)| own.clone_from(labels));
-        Ok(product)
+        Ok(Self { has_rows: self.has_rows && self.shape.len() == 2, ..product })
     }
 
     /// Scalars as a vector, or vectors as the rows of a matrix.

@@ -62,7 +62,7 @@ fn every_function_has_its_gradient() {
         for arguments in ARGUMENTS {
             let start = "a ~ flat()\nv[3] ~ flat()\nf(s, t) = sin(a * s * t + v[0])";
             let source = format!("{start}\nloglike += sin({name}({arguments}))");
-            let is_finite = |model: &Model, v| model.log_density(&[0.1, 0.1, v, 0.1]).unwrap().likelihood.is_finite();
+            let is_finite = |model: &Model, x| model.log_density(&[x, 0.1, x, 0.1]).unwrap().likelihood.is_finite();
             if Model::builder(&source).build().is_ok_and(|model| is_finite(&model, 0.1) && is_finite(&model, -0.39)) {
                 assert_gradient(&source, -0.4..0.4);
                 tested += 1;

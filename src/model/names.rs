@@ -145,6 +145,12 @@ impl<'a> Scope<'a> {
             _ = self.term(term);
             return Ok(());
         }
+        if let Some(name) =
+            term.as_name().filter(|name| !self.values.contains_key(*name) && !self.locals.contains(name))
+        {
+            let known = self.functions.iter().copied().chain(self.values.keys().map(String::as_str));
+            return Err(term.span.slip(format!("unknown name `{name}`{}", suggestion(name, known))));
+        }
         self.term(term)
     }
 

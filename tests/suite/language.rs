@@ -166,6 +166,8 @@ fn slips_name_their_cause_line_and_column() {
         ("m ~ flat()\nk(a, b) = exp(m * (a - b))\n[1, 2] ~ gp(0, k, [0, 1])", 3, 16, "not symmetric"),
         ("m ~ flat()\nk(a, b) = 1\n[1, 2] ~ gp(m, k, [0, 1])", 3, 1, "not positive definite"),
         ("m ~ flat()\nk(a, b) = m\n[1, 2] ~ gp(m, k, [0, 1, 2])", 3, 1, "a vector of 3"),
+        ("m ~ flat()\nkern(a, b) = m\n[1, 2] ~ gp(m, kernel, [0, 1])", 3, 16, "did you mean `kern`"),
+        ("m ~ flat()\na[0] = m\nb[0] = m\na[t] = b[t - 1] for t in 1..3\nu = 1", 4, 10, "consecutive lines"),
         ("m ~ flat()\nu = interp(m, [0, 1, 1], [1, 2, 3])", 2, 5, "distinct"),
         ("m ~ flat()\nu = integrate(m, 0, 1)", 2, 5, "integrate(formula, x, lo, hi)"),
         ("m ~ flat()\nu = root(sum([1, 2] * x) - [m, 1], x, 1, 9)", 2, 10, "each element by itself"),

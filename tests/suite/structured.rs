@@ -114,3 +114,12 @@ share ~ beta(1, 1)\n[0, 0, 2.5, 0, 1] ~ mixture(share, exactly(0), 1 - share, lo
         assert_mean(fit.summary(), "share", 4.0 / 7.0);
     }
 }
+
+#[test]
+fn rows_of_another_table_are_not_matched_to_text_labels_by_chance() {
+    let source = "data town, height\nb ~ flat()\nt[town] ~ normal(b * height, 1)";
+    let builder = Model::builder(source).vector("height", &[200.0, 30.0]);
+    let error = builder.clone().labels("town", ["Oslo", "Bern", "Oslo"]).build().unwrap_err();
+    assert!(error.to_string().contains("their own table"), "{error}");
+    assert_eq!(builder.vector("town", &[2.0, 1.0, 2.0]).build().unwrap().column_names(), ["b", "t[1]", "t[2]"]);
+}

@@ -158,7 +158,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
             } else {
                 format!("indices are whole numbers from 0 to {}", extent - 1)
             };
-            return Err(term.span.slip(format!("the index {}{place} is out of range: {allowed}", values[row])));
+            let hint = if self.recurrences.is_empty() {
+                ""
+            } else {
+                "; recurrences that read each other go on consecutive lines"
+            };
+            return Err(term.span.slip(format!("the index {}{place} is out of range: {allowed}{hint}", values[row])));
         }
         Ok(match array.shape[..] {
             _ if array.expr.values().is_none() => Choice::Stepped(array.expr),

@@ -114,7 +114,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
                         data.get(&name.text).ok_or_else(|| name.span.slip("there is no data for this name"))?;
                     let value = match column {
                         Column::Numbers { values, shape, truth } => {
-                            Value::Array(Array::new(self.builder.constant(values.clone()), shape, false).truth(*truth))
+                            let array = Array::new(self.builder.constant(values.clone()), shape, false);
+                            Value::Array(Array { truth: *truth, has_rows: true, ..array })
                         }
                         Column::Text(text) => Value::Text(text.clone(), false),
                     };

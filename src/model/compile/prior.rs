@@ -161,6 +161,12 @@ impl<'a, 'g> Compiler<'a, 'g> {
         Ok(())
     }
 
+    fn add_prior(&mut self, of_values: Expr<'g>, of_coordinates: Expr<'g>, log_jacobian: Expr<'g>) {
+        self.priors.push(of_values);
+        self.coordinate_priors.push(of_coordinates);
+        self.jacobians.push(log_jacobian);
+    }
+
     /// A simplex or a correlation matrix, whose coordinates are the same in every form. It fills in `array`.
     fn stick_parameter(
         &mut self,
@@ -186,9 +192,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
         );
         let (density, (value, log_jacobian)) = (Sticks::log_density(u, shapes), sticks.place(u));
         array.expr = value;
-        self.priors.push(density - log_jacobian);
-        self.coordinate_priors.push(density);
-        self.jacobians.push(log_jacobian);
+        self.add_prior(density - log_jacobian, density, log_jacobian);
         let bounds = [if is_simplex { 0.0 } else { -1.0 }, 1.0];
         Ok(Parameter {
             variable: Variable { bounds, ..Variable::new(name, tilde.label.clone(), array, false) },
@@ -270,9 +274,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             (array.expr, own_density, log_jacobian) = standard.place(own, scored);
             (density, twin) = (own_density - log_jacobian, coordinate.of_value(array.expr));
         }
-        self.priors.push(density);
-        self.coordinate_priors.push(own_density);
-        self.jacobians.push(log_jacobian);
+        self.add_prior(density, own_density, log_jacobian);
 
         let mut variable = Variable::new(name, tilde.label.clone(), array, false);
         variable.periodic = periodic;

@@ -30,7 +30,10 @@ pub fn columns<'g>(arguments: &[Array<'g>]) -> Made<'g> {
         _ => array.clone(),
     };
     let stacked = Array::stack(model.expr.builder, &arguments.iter().map(filled).collect::<Vec<_>>());
-    Some(stacked.map(|stacked| stacked.transposed().truth(false)))
+    Some(stacked.map(|stacked| Array {
+        has_rows: arguments.iter().any(|own| own.has_rows),
+        ..stacked.transposed().truth(false)
+    }))
 }
 
 pub fn concat<'g>(arguments: &[Array<'g>]) -> Made<'g> {
