@@ -21,6 +21,8 @@ from numpyro_side import MODELS, ess_per_second
 # A dense covariance costs the square or the cube of its rows. Ten times 1,700 would pass the limit on an array,
 # and a Gaussian process of 1,000 points takes too long for a routine benchmark.
 SCALES = {name: [1.0, 10.0] for name in make.NAMES} | {"supernovae": [1.0, 0.1], "light_curve": [1.0, 5.0]}
+# Nested sampling's usual effort takes minutes at 200 epochs, so both sizes get the same lighter one.
+OPTIONS = {"planets": {"live": 200, "steps": 48}}
 # NumPyro's draws, and as many steps of warm-up. The slowest cases get fewer.
 DRAWS = 1000
 FEWER_DRAWS = {("light_curve", 5.0): 200}
@@ -79,7 +81,7 @@ def main() -> None:
         for name in arguments.only.split(","):
             for scale in SCALES.get(name, [])[:sizes]:
                 truth = make.write(folder, [name], scale)[name]
-                run = manychain(COMMANDS[name], folder / f"{name}.model", seed=1)
+                run = manychain(COMMANDS[name], folder / f"{name}.model", seed=1, **OPTIONS.get(name, {}))
                 draws, has_peer = FEWER_DRAWS.get((name, scale), DRAWS), name in MODELS and not arguments.alone
                 report(name, scale, run, ess_per_second(name, folder, truth, draws) if has_peer else None)
             for times in [1, 10][:sizes] if arguments.posteriordb and name in ROWS else []:
