@@ -52,7 +52,12 @@ def time_posterior(source: Path, scratch: Path, name: str, scale: int) -> None:
     model, _, path = posteriordb.arguments_of(source, name)
     data: dict[str, Any] = json.loads(Path(str(path)).read_text())
     keys, count = ROWS[name]
-    (scratch / "data.json").write_text(json.dumps(data | {key: data[key] * scale for key in [*keys, count]}))
+    longer = data | {key: data[key] * scale for key in [*keys, count]}
+    if "x" in keys:
+        # Repeats at the same inputs would tell a Gaussian process that it has no noise.
+        period = max(data["x"]) - min(data["x"]) + data["x"][1] - data["x"][0]
+        longer["x"] = [x + period * copy for copy in range(scale) for x in data["x"]]
+    (scratch / "data.json").write_text(json.dumps(longer))
     report(name, scale, manychain("sample", model, data=scratch / "data.json", seed=1))
 
 

@@ -11,6 +11,7 @@ mod plan;
 mod program;
 mod simplify;
 pub mod special;
+mod subset;
 mod wgsl;
 
 pub use expr::{Builder, Expr, Scan};

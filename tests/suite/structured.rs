@@ -123,3 +123,25 @@ fn rows_of_another_table_are_not_matched_to_text_labels_by_chance() {
     assert!(error.to_string().contains("their own table"), "{error}");
     assert_eq!(builder.vector("town", &[2.0, 1.0, 2.0]).build().unwrap().column_names(), ["b", "t[1]", "t[2]"]);
 }
+
+#[test]
+fn censoring_splits_any_argument_by_its_rows() {
+    let start = "w[3] ~ flat()\nx = [sin(k) for k in 0..7]\ng = [2, 0, 1, 1, 0, 2, 2]\ny = 2 + x";
+    let scales = [
+        "exp(w[g] + x * w[0])",
+        "columns(1, x^2, y) @ w",
+        "if x > 0 then y / w[1] else cumsum(y * w[2])",
+        "w[0] + 0 * x",
+    ];
+    for scale in scales {
+        for flags in ["x < 0", "x == 0", "x != 0"] {
+            let law = format!("weibull(1 + w[0], {scale})");
+            let [split, whole] = [
+                format!("y ~ {law} censored above if {flags}"),
+                format!("loglike += if {flags} then logccdf(y, {law}) else logpdf(y, {law})"),
+            ]
+            .map(|line| model(&format!("{start}\n{line}")).log_density(&[0.7, 1.1, 0.4]).unwrap().likelihood);
+            assert_close(split, whole, 1e-10, (scale, flags));
+        }
+    }
+}

@@ -124,7 +124,7 @@ impl<'g> Law<'g> {
     pub fn pick(&self, elements: &[usize]) -> Self {
         let mut law = self.clone();
         for argument in law.elementwise_mut().filter(|argument| !argument.shape.is_empty()) {
-            *argument = Array::new(argument.expr.pick(elements), &[elements.len()], argument.random);
+            *argument = Array::new(argument.expr.subset(elements), &[elements.len()], argument.random);
         }
         law
     }
