@@ -16,7 +16,7 @@ import numpy as np
 import posteriordb
 from command import Run, manychain
 from gallery import COMMANDS, make
-from numpyro_side import MODELS, ess_per_second
+from numpyro_side import MODELS, best_rate
 
 # A dense covariance costs the square or the cube of its rows. Ten times 1,700 would pass the limit on an array,
 # and a Gaussian process of 1,000 points takes too long for a routine benchmark.
@@ -88,7 +88,7 @@ def main() -> None:
                 truth = make.write(folder, [name], scale)[name]
                 run = manychain(COMMANDS[name], folder / f"{name}.model", seed=1, **OPTIONS.get(name, {}))
                 draws, has_peer = FEWER_DRAWS.get((name, scale), DRAWS), name in MODELS and not arguments.alone
-                report(name, scale, run, ess_per_second(name, folder, truth, draws) if has_peer else None)
+                report(name, scale, run, best_rate(name, folder, truth, draws) if has_peer else None)
             for times in [1, 10][:sizes] if arguments.posteriordb and name in ROWS else []:
                 time_posterior(arguments.posteriordb, folder, name, times)
         print(f"\nA table of a million rows loads in {time_loading(folder):.2f} s.")

@@ -130,17 +130,17 @@ def ratings(folder: Path) -> Model:
 MODELS = {own.__name__: own for own in (supernovae, spectral_line, garch, foreground, light_curve, survival, ratings)}
 
 
-def ess_per_second(name: str, folder: Path, truth: dict[str, float], draws: int) -> float:
+def ess_per_second(name: str, folder: Path, truth: dict[str, float], draws: int, is_dense: bool) -> float:
     """The least ESS over the seconds of warm-up and sampling, for one chain to a core.
 
-    The chains start at the true values, and small models get a dense metric, which suits them best.
+    Scalars start at their true values, and in small models vectors do too.
     """
     numpyro.enable_x64()
     starts: dict[str, Any] = {key: float(value) for key, value in truth.items() if "[" not in key}
     if len(truth) < 20:
         for vector in {key.split("[")[0] for key in truth if "[" in key}:
             starts[vector] = np.array([value for key, value in truth.items() if key.startswith(vector + "[")])
-    kernel = NUTS(MODELS[name](folder), dense_mass=len(truth) < 20, init_strategy=init_to_value(values=starts))
+    kernel = NUTS(MODELS[name](folder), dense_mass=is_dense, init_strategy=init_to_value(values=starts))
     states = [kernel.init(jax.random.key(chain), draws, None, (), {}) for chain in range(os.cpu_count() or 1)]
 
     def step(state: Any, _: None) -> tuple[Any, Any]:
@@ -155,3 +155,8 @@ def ess_per_second(name: str, folder: Path, truth: dict[str, float], draws: int)
     seconds = time.perf_counter() - start
     sizes = [effective_sample_size(np.array([chain[site][draws:] for chain in chains])) for site in chains[0]]
     return float(min(np.min(size) for size in sizes)) / seconds
+
+
+def best_rate(name: str, folder: Path, truth: dict[str, float], draws: int) -> float:
+    """Small models get a dense metric, and others the better of that and a diagonal one."""
+    return max(ess_per_second(name, folder, truth, draws, dense) for dense in [True, False][: 1 + (len(truth) >= 20)])

@@ -7,6 +7,7 @@ use super::{Column, Found, Text};
 use crate::error::ensure;
 use crate::{Error, Result};
 use csv::StringRecord;
+use rayon::prelude::*;
 
 const MISSING: [&str; 8] = ["na", "n/a", "nan", "-nan", "null", "none", "-", "?"];
 /// These are gaps even among labels. `NA` and `None` may be labels themselves.
@@ -51,8 +52,8 @@ pub(super) fn read(file: &str, text: &str, wanted: &[&str]) -> Result<Found> {
         Table { file, separator: header.separator, lines: vec![], decimal_comma: None, ends_in_summary: false };
     table.read_rows(&text[header.bytes..], &header, &mut columns)?;
     ensure!(!table.lines.is_empty(), "{file} has no rows below its header on line {}", header.lines);
-    let columns =
-        columns.iter().map(|cells| Ok((cells.name.to_owned(), table.column(cells)?))).collect::<Result<_>>()?;
+    let converted: Vec<_> = columns.par_iter().map(|cells| Ok((cells.name.to_owned(), table.column(cells)?))).collect();
+    let columns = converted.into_iter().collect::<Result<_>>()?;
     Ok(Found { columns, available: header.names })
 }
 
