@@ -1,5 +1,6 @@
 //! Builds graphs with ordinary arithmetic. Equal nodes are shared, and constants fold in f64.
 
+use super::budget::Budget;
 use super::{Binary, Graph, Id, Index, Node, Op, Reduction, ScanId, Unary, evaluate, simplify};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -14,10 +15,9 @@ pub struct Builder {
     graph: RefCell<Graph>,
     known_ops: RefCell<HashMap<(Op, usize), Id>>,
     known_constants: RefCell<HashMap<Vec<u64>, Id>>,
-    scans: Cell<u32>,
     /// How many rewrites are in progress, one inside another.
     pub(super) rewriting: Cell<usize>,
-    constant_elements: Cell<usize>,
+    pub(super) budget: Budget,
 }
 
 /// A node of a graph that is being built.
@@ -32,18 +32,13 @@ impl Builder {
         self.graph.into_inner()
     }
 
-    /// How many nodes there are, and how many numbers the constants hold.
-    pub fn size(&self) -> (usize, usize) {
-        (self.graph.borrow().nodes.len(), self.constant_elements.get())
-    }
-
     pub fn constant(&self, values: impl Into<Arc<[f64]>>) -> Expr<'_> {
         let values: Arc<[f64]> = values.into();
         let key = (values.len() <= SHARED_CONSTANT_LEN).then(|| values.iter().map(|x| x.to_bits()).collect::<Vec<_>>());
         if let Some(&id) = key.as_ref().and_then(|key| self.known_constants.borrow().get(key).copied()).as_ref() {
             return self.expr(id);
         }
-        self.constant_elements.set(self.constant_elements.get() + values.len());
+        self.budget.count_constant(values.len());
         let node =
             Node { op: Op::Constant, len: values.len(), values: Some(values), depends_on_point: false, scans: vec![] };
         let added = self.push(node);
@@ -80,8 +75,7 @@ impl Builder {
 
     /// Opens a scan. Build its body from [`Scan::step`] and [`Scan::carry`], then close it.
     pub fn scan(&self, steps: usize) -> Scan<'_> {
-        self.scans.set(self.scans.get() + 1);
-        Scan { builder: self, id: ScanId(self.scans.get()), steps }
+        Scan { builder: self, id: self.budget.open_scan(), steps }
     }
 
     pub(super) fn expr(&self, id: Id) -> Expr<'_> {
@@ -91,6 +85,7 @@ impl Builder {
     fn push(&self, node: Node) -> Expr<'_> {
         let nodes = &mut self.graph.borrow_mut().nodes;
         nodes.push(node);
+        self.budget.count_nodes(nodes.len());
         self.expr(Id(nodes.len() as u32 - 1))
     }
 
@@ -101,6 +96,7 @@ impl Builder {
             return self.expr(id);
         }
         let op = &key.0;
+        self.budget.allow_len(len);
         self.rewriting.set(self.rewriting.get() + 1);
         let simplest = self.fold(op, len).or_else(|| simplify::rewrite(self, op, len));
         self.rewriting.set(self.rewriting.get() - 1);
@@ -131,8 +127,10 @@ impl Builder {
         scans.sort();
         scans.dedup();
         let closed = scans.is_empty() && !depends_on_point;
+        self.budget.count_work(&op, len, scans.last().copied());
         let mut added = self.push(Node { op: op.clone(), len, values: None, depends_on_point, scans });
         if closed {
+            self.budget.allow_values(len);
             let values = self.graph.borrow().evaluate(&[added.id], &[]).remove(0);
             added = self.constant(values);
         }
@@ -168,7 +166,10 @@ impl Builder {
             Op::Step { table, .. } => graph.table(table),
             _ => graph.table(id),
         };
-        let values = evaluate::apply(op, stepped.map_or(len, |(_, steps)| steps), input, |_| 0);
+        let len = stepped.map_or(len, |(_, steps)| steps);
+        self.budget.allow_values(len);
+        self.budget.count_work(op, len, None);
+        let values = evaluate::apply(op, len, input, |_| 0);
         drop(graph);
         let table = self.constant(values);
         Some(stepped.map_or(table, |(scan, _)| self.intern(Op::Step { scan, table: table.id }, 1)))
@@ -186,6 +187,7 @@ pub struct Scan<'g> {
 impl<'g> Scan<'g> {
     /// The scalar that is `value(step)` at each step.
     pub fn step(self, value: impl Fn(usize) -> f64) -> Expr<'g> {
+        self.builder.budget.allow_values(self.steps);
         let table = self.builder.constant((0..self.steps).map(value).collect::<Vec<_>>()).id;
         self.builder.add(Op::Step { scan: self.id, table }, 1)
     }
@@ -399,7 +401,14 @@ impl<'g> Expr<'g> {
         if indices.windows(2).all(|pair| pair[1] == pair[0] + stride) {
             return self.slice(indices.first().copied().unwrap_or(0), stride, indices.len());
         }
+        self.builder.budget.allow_values(indices.len());
         self.gather(Index::Table(self.builder.indices(indices.iter().copied())), indices.len())
+    }
+
+    /// The `len` elements that are at `place(i)`.
+    pub fn pick_by(self, len: usize, place: impl Fn(usize) -> usize) -> Self {
+        self.builder.budget.allow_values(len);
+        self.pick(&(0..len).map(place).collect::<Vec<_>>())
     }
 
     /// `len` sums, with element i of this in sum number `indices[i]`.
@@ -424,16 +433,17 @@ impl<'g> Expr<'g> {
 
     /// Each element `times` over, one after another.
     pub fn stretch(self, times: usize) -> Self {
-        self.pick(&(0..self.len() * times).map(|i| i / times).collect::<Vec<_>>())
+        self.pick_by(self.len() * times, |i| i / times)
     }
 
     /// The whole array over and over, up to `len` elements.
     pub fn cycle(self, len: usize) -> Self {
-        self.pick(&(0..len).map(|i| i % self.len()).collect::<Vec<_>>())
+        let period = self.len();
+        self.pick_by(len, |i| i % period)
     }
 
     pub fn transpose(self, rows: usize, columns: usize) -> Self {
-        self.pick(&(0..rows * columns).map(|i| i % rows * columns + i / rows).collect::<Vec<_>>())
+        self.pick_by(rows * columns, |i| i % rows * columns + i / rows)
     }
 }
 

@@ -3,6 +3,7 @@
 //! A node is a flat array of known length. Nodes only refer to earlier ones, so their order is
 //! topological. Elementwise operands have the node's length, or length 1.
 
+mod budget;
 mod evaluate;
 mod expr;
 pub mod factor;
@@ -14,6 +15,7 @@ pub mod special;
 mod subset;
 mod wgsl;
 
+pub use budget::{MAX_ELEMENTS, check_size, has_room};
 pub use expr::{Builder, Expr, Scan};
 pub use program::{Program, WIDE, Workspace};
 pub use wgsl::{Density, Layout};
@@ -177,6 +179,15 @@ impl Op {
         }
     }
 
+    fn work_per_element(&self, len: usize) -> usize {
+        match *self {
+            Self::Product { inner, .. } => inner,
+            Self::Cholesky(_) => factor::side(len) / 3 + 1,
+            Self::CholeskySlope { .. } => 2 * factor::side(len) / 3 + 1,
+            _ => 1,
+        }
+    }
+
     /// The inputs, and any node that only the gradient reads.
     fn sources(&self) -> Vec<Id> {
         if let Self::Steered { value, guide } = *self { vec![value, guide] } else { self.inputs() }
@@ -272,12 +283,7 @@ impl Graph {
         let steps: std::collections::HashMap<ScanId, usize> = nodes.iter().filter_map(steps).collect();
         let computed = nodes.iter().filter(|&&id| !matches!(self.op(id), Op::Constant | Op::Point));
         computed.fold((1, 1), |(work, longest), &id| {
-            let each = match *self.op(id) {
-                Op::Product { inner, .. } => inner,
-                Op::Cholesky(_) => factor::side(self.len(id)) / 3 + 1,
-                Op::CholeskySlope { .. } => 2 * factor::side(self.len(id)) / 3 + 1,
-                _ => 1,
-            };
+            let each = self.op(id).work_per_element(self.len(id));
             let cost =
                 self.node(id).scans.iter().fold(each * self.len(id), |cost, scan| cost.saturating_mul(steps[scan]));
             (work.saturating_add(cost), longest.max(self.len(id)))

@@ -94,9 +94,7 @@ pub(super) fn rewrite<'g>(builder: &'g Builder, op: &Op, len: usize) -> Option<E
         Op::Product { inner: 0, .. } => Some(builder.number(0.0).repeat_to(len)),
         Op::Product { left, right, .. } if len == 1 => Some((expr(left) * expr(right)).sum()),
         Op::Product { left, right, inner: 1, columns } => {
-            let spread = |id, place: fn(usize, usize) -> usize| {
-                expr(id).pick(&(0..len).map(|i| place(i, columns)).collect::<Vec<_>>())
-            };
+            let spread = |id, place: fn(usize, usize) -> usize| expr(id).pick_by(len, |i| place(i, columns));
             Some(spread(left, |i, columns| i / columns) * spread(right, |i, columns| i % columns))
         }
         _ => None,

@@ -2,6 +2,7 @@
 
 use super::data::Text;
 use crate::graph::Expr;
+pub use crate::graph::check_size;
 use indexmap::IndexSet;
 use std::rc::Rc;
 use unicode_normalization::UnicodeNormalization;
@@ -201,17 +202,6 @@ impl<'g> Array<'g> {
         let exprs: Vec<Expr> = parts.iter().map(|part| part.expr).collect();
         Ok(Self::new(builder.concat(&exprs), &[&[parts.len()], inner].concat(), parts.iter().any(|part| part.random))
             .truth(parts.iter().all(|part| part.truth) && !parts.is_empty()))
-    }
-}
-
-/// The most elements that one array may have.
-const MAX_ELEMENTS: f64 = 1e8;
-
-pub fn check_size(elements: f64) -> Result<(), String> {
-    if elements > MAX_ELEMENTS {
-        Err(format!("this has {elements:e} elements, and the limit is {MAX_ELEMENTS:e}"))
-    } else {
-        Ok(())
     }
 }
 

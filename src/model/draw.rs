@@ -4,7 +4,8 @@ use super::distributions::{Continuous, Warp, log_gamma_draw, standard_normal, un
 use super::simulate::{self, Inputs};
 use super::{Family, Model, Parameter};
 use crate::Result;
-use crate::graph::{Builder, Program, broadcast};
+use crate::error::ensure;
+use crate::graph::{Builder, Program, broadcast, has_room};
 use crate::random::{self, Rng};
 use rayon::prelude::*;
 
@@ -12,6 +13,8 @@ use rayon::prelude::*;
 const BATCH: usize = 1024;
 /// `require` must keep one draw in this many.
 const RAREST: usize = 20_000;
+/// The most points that an evaluation holds side by side in f64.
+const LANES: usize = 8;
 
 struct Drawer<'a> {
     model: &'a Model,
@@ -23,6 +26,7 @@ struct Drawer<'a> {
 impl Model {
     /// `count` rows of coordinates. A `flat()` prior gives the usual starting points instead.
     pub(crate) fn draw_prior(&self, count: usize, seed: u64, stream: u64) -> Result<Vec<f64>> {
+        self.check_memory(count)?;
         let drawer = Drawer::new(self);
         let mut points = vec![0.0; count * self.dimension];
         let batches = points.par_chunks_mut(BATCH * self.dimension).enumerate();
@@ -30,6 +34,26 @@ impl Model {
             drawer.fill(points, &mut random::stream(seed, [random::PRIOR, stream, batch as u64]))
         })?;
         Ok(points)
+    }
+
+    /// Every use of a model starts with prior draws, so this is where one that cannot fit is refused.
+    fn check_memory(&self, draws: usize) -> Result<()> {
+        let (points, outputs) = ((draws + draws.min(BATCH)).saturating_mul(self.dimension), self.device_outputs());
+        ensure!(
+            has_room(points),
+            "there is not enough memory for {draws} prior draws of {} parameter elements",
+            self.dimension
+        );
+        let fits = |held: usize| has_room(held.saturating_mul(LANES).saturating_add(points));
+        // An evaluation holds no more numbers than it makes, and those are quicker to count.
+        if !fits(self.graph.work(&outputs).0) {
+            let held = self.program(&outputs).rows();
+            ensure!(
+                fits(held),
+                "there is not enough memory to evaluate the model, whose arrays hold {held} numbers for each point"
+            );
+        }
+        Ok(())
     }
 
     /// The share of the unrestricted prior that meets every `require`, and the draws that this is estimated from.

@@ -31,6 +31,8 @@ pub(super) struct Declared {
     pub parameters: Vec<String>,
 }
 
+const MAX_ARGUMENTS: usize = 1000;
+const MAX_NAMES: usize = 10_000;
 const BUILT_IN: [&str; 2] = ["pi", "inf"];
 
 pub(super) fn check(statements: &[Statement]) -> Checked<Declared> {
@@ -57,6 +59,11 @@ pub(super) fn check(statements: &[Statement]) -> Checked<Declared> {
 
 impl<'a> Scope<'a> {
     fn define(&mut self, name: &Name, role: Role) -> Checked<()> {
+        if self.values.len() == BUILT_IN.len() + MAX_NAMES {
+            return Err(name
+                .span
+                .slip(format!("a model has at most {MAX_NAMES} names; read many columns as one matrix")));
+        }
         let what = match self.values.insert(name.text.clone(), (role, name.span)) {
             None => return Ok(()),
             Some((Role::Data { .. }, _)) => "data",
@@ -77,6 +84,11 @@ impl<'a> Scope<'a> {
                 self.term(value).and_then(|()| self.define(name, Role::Value))
             }
             Statement::Function { name, arguments, body } => {
+                if let Some(extra) = arguments.get(MAX_ARGUMENTS) {
+                    return Err(extra
+                        .span
+                        .slip(format!("a function has at most {MAX_ARGUMENTS} arguments; pass a vector")));
+                }
                 for argument in arguments {
                     if self.locals.contains(&&*argument.text) {
                         return Err(argument.span.slip(format!("there are two arguments named `{}`", argument.text)));

@@ -9,6 +9,7 @@ mod distributions;
 mod gradients;
 mod hard;
 mod language;
+mod limits;
 mod lowering;
 mod nested;
 mod observed;

@@ -44,6 +44,15 @@ fn slots<'a>(name: &Name, names: &[&str], needed: usize, terms: &'a [Term]) -> C
     }
 }
 
+fn check_varying(varies: bool, rows: usize, span: Span) -> Checked<()> {
+    if varies && rows > MAX_VARYING_SIZE {
+        return Err(
+            span.slip(format!("a covariance that depends on parameters may have at most {MAX_VARYING_SIZE} rows"))
+        );
+    }
+    Ok(())
+}
+
 /// A vector of probabilities, or a matrix of such rows, each divided by its sum.
 fn probabilities<'g>(array: &Array<'g>, what: &str, span: Span) -> Checked<Array<'g>> {
     let Some(&width @ 1..) = array.shape.last() else { return Err(span.slip(format!("{what} must be a vector"))) };
@@ -124,11 +133,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                     let matrix = argument(1, Domain::Real)?;
                     self.symmetric(&matrix, span)?
                 };
-                if matrix.values().is_none() && side(matrix.len()) > MAX_VARYING_SIZE {
-                    return Err(span.slip(format!(
-                        "a covariance that depends on parameters may have at most {MAX_VARYING_SIZE} rows"
-                    )));
-                }
+                check_varying(matrix.values().is_none(), side(matrix.len()), span)?;
                 let covariance = Covariance::new(matrix, self.factors);
                 let covariance = covariance.map_err(|fault| span.slip(format!("the covariance {fault}")))?;
                 Law { covariance: Some(covariance), ..law(Family::Mvnormal, vec![mean], vec![]) }
@@ -231,12 +236,14 @@ impl<'a, 'g> Compiler<'a, 'g> {
             [rows, columns] if rows == columns => rows,
             _ => return Err(span.slip(format!("the covariance must be a square matrix, but is {}", matrix.describe()))),
         };
+        check_varying(matrix.expr.values().is_none(), size, span)?;
         let checked = self.probe(matrix.expr).map_or(Ok(()), |entries| mvnormal::check_symmetry(&entries, size));
         checked.map(|()| matrix.expr.pack()).map_err(|fault| span.slip(format!("the covariance {fault}")))
     }
 
     /// The packed covariance of a Gaussian process.
     fn process(&mut self, kernel: &'a Term, inputs: &'a Term, noise: Option<&'a Term>) -> Checked<Expr<'g>> {
+        self.check_kernel_size(kernel, inputs)?;
         let (matrix, size) = self.kernel_triangle(kernel, inputs)?;
         let Some(term) = noise else { return Ok(matrix.expr) };
         let noise = self.argument(term, "gp", "noise", Domain::NonNegative)?;
@@ -246,6 +253,19 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let variances = self.builder.concat(&[noise.expr.square().repeat_to(size), self.builder.number(0.0)]);
         Ok(matrix.expr
             + variances.pick(&triangle(size).map(|(i, j)| if i == j { i } else { size }).collect::<Vec<_>>()))
+    }
+
+    /// Tries the kernel at one pair, to refuse too many inputs before all their pairs are made.
+    fn check_kernel_size(&mut self, kernel: &'a Term, inputs: &'a Term) -> Checked<()> {
+        let (function, x) = (self.named_function(kernel, "k(a, b)")?, self.array(inputs)?);
+        let Some((&size, each)) = x.shape.split_first().filter(|(size, _)| **size > MAX_VARYING_SIZE) else {
+            return Ok(());
+        };
+        let width = each.iter().product();
+        let pair = [0, size - 1]
+            .map(|row| Value::Array(Array::new(x.expr.slice(row * width, 1, width), &[&[1], each].concat(), x.random)));
+        let entry = self.apply(function, pair.into(), kernel.span);
+        check_varying(matches!(entry, Ok(Value::Array(entry)) if entry.expr.depends_on_point()), size, inputs.span)
     }
 
     /// A kernel at each pair of inputs, packed, and the number of inputs. The rows of a matrix are inputs too.

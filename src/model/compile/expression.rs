@@ -12,8 +12,6 @@ const UNROLLED_TERMS: usize = 17;
 // Limits that keep compiling quick, whatever the text.
 const MAX_DEPTH: usize = 200;
 const MAX_TERMS: usize = 2_000_000;
-const MAX_NODES: usize = 500_000;
-const MAX_CONSTANT_ELEMENTS: usize = 1 << 30;
 
 impl<'a, 'g> Compiler<'a, 'g> {
     pub(super) fn array(&mut self, term: &'a Term) -> Checked<Array<'g>> {
@@ -52,9 +50,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
 
     pub(super) fn value(&mut self, term: &'a Term) -> Checked<Value<'g>> {
         self.terms_compiled += 1;
-        let (nodes, constant_elements) = self.builder.size();
-        if self.terms_compiled > MAX_TERMS || nodes > MAX_NODES || constant_elements > MAX_CONSTANT_ELEMENTS {
-            return Err(term.span.slip("the model is too large once its functions and sums are written out; use vectors in place of nested sums"));
+        if self.terms_compiled > MAX_TERMS {
+            return Err(term.span.slip(format!("the model is too large: it has more than {MAX_TERMS} terms once its functions and sums are written out; use vectors in place of nested sums")));
         }
         if self.depth == MAX_DEPTH {
             return Err(term
@@ -62,7 +59,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 .slip(format!("expressions and function calls are nested more than {MAX_DEPTH} deep")));
         }
         self.depth += 1;
+        let outer = self.place.replace(term.span);
         let value = self.unguarded_value(term);
+        self.place.set(outer);
         self.depth -= 1;
         if let Ok(Value::Array(array)) = &value {
             let jumps = array.truth || matches!(&term.kind, Kind::Call(name, _) if name.text == "floor");

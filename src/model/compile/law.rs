@@ -154,6 +154,7 @@ impl<'g> Law<'g> {
         Ok(match &self.family {
             Family::Flat => summed(builder.number(0.0), &value.shape),
             Family::Each(each) => summed(each.log_density(x, &arguments) - self.log_kept(builder)?, &value.shape),
+            Family::Mvnormal if size == 0 => summed(builder.number(0.0), rows),
             Family::Mvnormal => {
                 let [each, total] = self.covariance.expect("it is made with one").log_density(x - arguments[0]);
                 Terms { total, ..summed(each, rows) }

@@ -17,6 +17,10 @@ enum Known {
     AtLeast,
 }
 
+fn without_blanks(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|character| !character.is_whitespace())
+}
+
 /// A scalar is repeated for each element of the law's arguments.
 fn widened<'g>(left: Array<'g>, law: &Law<'g>) -> Array<'g> {
     match law.elementwise().max_by_key(|array| array.shape.len()).filter(|_| left.shape.is_empty()) {
@@ -146,10 +150,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
         self.likelihoods.push((total, tilde.span));
 
         let values = left.expr.values().unwrap_or_default();
-        let key = |text: &str| text.split_whitespace().collect::<String>();
         let is_varied = left.expr.len() > 1 && left.expr.number().is_none();
         if self.observed.iter().map(|earlier| &earlier.observation).any(|earlier| {
-            key(&earlier.name) == key(written) || is_varied && std::sync::Arc::ptr_eq(&earlier.values, &values)
+            without_blanks(&earlier.name).eq(without_blanks(written))
+                || is_varied && std::sync::Arc::ptr_eq(&earlier.values, &values)
         }) {
             let line = self.source.line(span);
             self.warnings

@@ -19,8 +19,11 @@ use super::syntax::{Checked, Name, Source, Span, Statement, Term, Wanted};
 use super::{Form, Likelihood, Model, Parameter, Variable, observed};
 use crate::graph::special::LN_SQRT_2PI;
 use crate::graph::{Builder, Expr};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
+
+const MAX_DERIVED_ELEMENTS: usize = 10_000_000;
 
 #[derive(Clone, Copy)]
 struct Function<'a> {
@@ -46,6 +49,8 @@ struct Compiler<'a, 'g> {
     /// The local names and the number of functions that the expression in hand can see.
     locals: Vec<(&'a str, Value<'g>)>,
     visible_functions: usize,
+    /// What is being compiled, for the message if the graph passes a limit.
+    place: &'a Cell<Span>,
     depth: usize,
     terms_compiled: usize,
 
@@ -64,7 +69,7 @@ struct Compiler<'a, 'g> {
 
 pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> {
     let Recipe { source, statements, data, inputs, factors, .. } = &**recipe;
-    let builder = Builder::default();
+    let (builder, place) = (Builder::default(), Cell::default());
     let constant = |value| Value::Array(Array::scalar(builder.number(value)));
     let mut compiler = Compiler {
         builder: &builder,
@@ -79,6 +84,7 @@ pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> 
         functions: vec![],
         locals: vec![],
         visible_functions: 0,
+        place: &place,
         depth: 0,
         terms_compiled: 0,
         dimension: 0,
@@ -92,20 +98,28 @@ pub(super) fn compile(recipe: &Arc<Recipe>, form: Form) -> crate::Result<Model> 
         observed: vec![],
         warnings: vec![],
     };
-    let mut rest = &statements[..];
-    while let Some(statement) = rest.first() {
-        let coupled = recurrence::coupled(rest);
-        let outcome =
-            if coupled.is_empty() { compiler.statement(statement, data) } else { compiler.recurrences(&coupled) };
-        outcome.map_err(|slip| source.error(slip))?;
-        rest = &rest[coupled.len().max(1)..];
-    }
-    let mut model = compiler.finish(recipe.clone());
+    let outcome = builder.within_limits(|| {
+        compiler.statements(statements, data)?;
+        builder.allow_gradient();
+        Ok(compiler.finish(recipe.clone()))
+    });
+    let mut model =
+        outcome.unwrap_or_else(|excess| Err(place.get().slip(excess))).map_err(|slip| source.error(slip))?;
     model.graph = builder.finish();
     Ok(model)
 }
 
 impl<'a, 'g> Compiler<'a, 'g> {
+    fn statements(&mut self, mut rest: &'a [Statement], data: &HashMap<String, Column>) -> Checked<()> {
+        while let Some(statement) = rest.first() {
+            self.place.set(statement.span());
+            let coupled = recurrence::coupled(rest);
+            if coupled.is_empty() { self.statement(statement, data) } else { self.recurrences(&coupled) }?;
+            rest = &rest[coupled.len().max(1)..];
+        }
+        Ok(())
+    }
+
     fn statement(&mut self, statement: &'a Statement, data: &HashMap<String, Column>) -> Checked<()> {
         match statement {
             Statement::Data { columns, .. } => {
@@ -141,6 +155,11 @@ impl<'a, 'g> Compiler<'a, 'g> {
             }
             Statement::Derived { name, value, label } => {
                 let array = self.array(value)?;
+                if self.derived.iter().map(Variable::size).sum::<usize>() + array.expr.len() > MAX_DERIVED_ELEMENTS {
+                    return Err(name.span.slip(format!(
+                        "a model has at most {MAX_DERIVED_ELEMENTS} derived elements, since each draw stores them; leave out `derived`, or report a part"
+                    )));
+                }
                 self.derived.push(Variable::new(&name.text, label.clone(), &array, true));
                 self.globals.insert(&name.text, Value::Array(array));
             }

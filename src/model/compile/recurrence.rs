@@ -4,6 +4,7 @@ use super::Compiler;
 use crate::graph::Expr;
 use crate::model::array::{Array, Value, check_size, describe};
 use crate::model::syntax::{Checked, Element, Kind, Statement, Subscript, Term};
+use indexmap::IndexMap;
 
 /// A recurrence can look this many elements back.
 const MAX_LAG: usize = 64;
@@ -30,34 +31,36 @@ impl Recurrence<'_, '_> {
     }
 }
 
-/// Whether a formula reads an element of `name` that is not given by a plain number.
-fn follows(formula: &Term, name: &str) -> bool {
-    let is_here = matches!(&formula.kind, Kind::Index(base, subscripts)
-        if base.as_name() == Some(name) && !matches!(subscripts[0], Subscript::At(Term { kind: Kind::Number(_), .. })));
-    is_here || formula.parts().into_iter().any(|part| follows(part, name))
+/// How many of `run` reach to the last of which a formula reads an element that is not given by a plain number.
+fn reach(formula: &Term, run: &IndexMap<&str, &Element>) -> usize {
+    let read = match &formula.kind {
+        Kind::Index(base, subscripts)
+            if !matches!(subscripts[0], Subscript::At(Term { kind: Kind::Number(_), .. })) =>
+        {
+            base.as_name().and_then(|name| run.get_index_of(name))
+        }
+        _ => None,
+    };
+    formula.parts().into_iter().map(|part| reach(part, run)).fold(read.map_or(0, |own| own + 1), usize::max)
 }
 
 /// The recurrences on the first lines that must take their steps together, since each reads one below it.
 pub(super) fn coupled(statements: &[Statement]) -> Vec<&Element> {
-    let mut run: Vec<&Element> = Vec::new();
+    let mut run: IndexMap<&str, &Element> = IndexMap::new();
     for statement in statements {
         match statement {
-            Statement::Element(own)
-                if own.range.is_some() && run.iter().all(|other| other.name.text != own.name.text) =>
-            {
-                run.push(own)
+            Statement::Element(own) if own.range.is_some() && !run.contains_key(own.name.text.as_str()) => {
+                run.insert(&own.name.text, own);
             }
             _ => break,
         }
     }
-    let mut count = run.len().min(1);
-    while let Some(last) =
-        (count..run.len()).rfind(|&k| run[..count].iter().any(|own| follows(&own.value, &run[k].name.text)))
-    {
-        count = last + 1;
+    let (mut count, mut seen) = (run.len().min(1), 0);
+    while seen < count {
+        count = count.max(reach(&run[seen].value, &run));
+        seen += 1;
     }
-    run.truncate(count);
-    run
+    run.into_values().take(count).collect()
 }
 
 impl<'a, 'g> Compiler<'a, 'g> {
@@ -158,9 +161,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
         let random = news.iter().any(|new| new.random);
         for (own, new) in news.iter().enumerate() {
             let (size, end) = (sizes[own], offset(own + 1));
-            let places: Vec<usize> =
-                (0..steps * size).map(|i| i / size * carry.len() + end - size + i % size).collect();
-            self.append(elements[own], Some(&starts[own]), steps, &Array::new(all.pick(&places), &new.shape, random))?;
+            let width = carry.len();
+            let made = all.pick_by(steps * size, |i| i / size * width + end - size + i % size);
+            self.append(elements[own], Some(&starts[own]), steps, &Array::new(made, &new.shape, random))?;
         }
         Ok(())
     }

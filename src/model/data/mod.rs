@@ -5,11 +5,14 @@ mod layout;
 mod table;
 
 use crate::error::ensure;
+use crate::graph::MAX_ELEMENTS;
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
+
+const MAX_FILE_BYTES: u64 = 4_000_000_000;
 
 /// One named piece of data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,8 +64,21 @@ pub struct Found {
     pub available: Vec<String>,
 }
 
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let size = std::fs::metadata(path).map_or(0, |found| found.len());
+    ensure!(size <= MAX_FILE_BYTES, "{} has {size} bytes, and the limit is {MAX_FILE_BYTES}", path.display());
+    std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))
+}
+
+/// An empty array's other axis counts too, since an index along it is listed.
+fn check_shape(origin: &str, shape: &[usize]) -> Result<()> {
+    let elements: f64 = shape.iter().map(|&extent| extent.max(1) as f64).product();
+    ensure!(elements <= MAX_ELEMENTS, "{origin} has the shape {shape:?}, and the limit is {MAX_ELEMENTS:e} elements");
+    Ok(())
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+    let bytes = read_bytes(path)?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     ensure!(!text.contains('\0'), "{} is not a text file; data comes from text tables, JSON and .npy", path.display());
     Ok(text.into_owned())
@@ -106,6 +122,7 @@ pub fn read_numbers(path: &Path, name: &str) -> Result<Vec<f64>> {
 /// Checks an array that has no lines to point at.
 pub fn array(origin: &str, values: Vec<f64>, shape: Vec<usize>, truth: bool) -> Result<Column> {
     ensure!(shape.len() <= 2, "{origin} has {} dimensions; a number, a vector or a matrix is needed", shape.len());
+    check_shape(origin, &shape)?;
     ensure!(
         values.len() == shape.iter().product::<usize>(),
         "{origin} has {} values, which do not fill the shape {shape:?}",
@@ -131,10 +148,11 @@ fn identifiers(numbers: Vec<i128>) -> Option<Column> {
 
 fn read_npy(path: &Path) -> Result<Column> {
     let unreadable = |cause| Error::unreadable(path, cause);
-    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let bytes = read_bytes(path)?;
     let open = || npyz::NpyFile::new(&bytes[..]).map_err(unreadable);
     let header = open()?;
     let shape: Vec<usize> = header.shape().iter().map(|&extent| extent as usize).collect();
+    check_shape(&path.display().to_string(), &shape)?;
     ensure!(
         header.len() <= bytes.len() as u64,
         "{} is cut short: it cannot hold an array of shape {shape:?}",

@@ -5,6 +5,7 @@ use super::layout::{
 };
 use super::{Column, Found, Text};
 use crate::error::ensure;
+use crate::graph::MAX_ELEMENTS;
 use crate::{Error, Result};
 use csv::StringRecord;
 use rayon::prelude::*;
@@ -154,6 +155,10 @@ impl Table<'_> {
                 .iter()
                 .any(|cell| SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':'))));
             self.lines.push(line);
+            ensure!(
+                self.lines.len() as f64 <= MAX_ELEMENTS,
+                "{file}, line {line}: a table has at most {MAX_ELEMENTS:e} rows"
+            );
         }
         Ok(())
     }

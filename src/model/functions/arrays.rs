@@ -29,6 +29,9 @@ pub fn columns<'g>(arguments: &[Array<'g>]) -> Made<'g> {
         [] => Array::new(array.expr.repeat_to(model.shape[0]), &model.shape, array.random),
         _ => array.clone(),
     };
+    if let Err(fault) = check_size(arguments.len() as f64 * model.shape[0] as f64) {
+        return Some(Err(fault));
+    }
     let stacked = Array::stack(model.expr.builder, &arguments.iter().map(filled).collect::<Vec<_>>());
     Some(stacked.map(|stacked| Array {
         has_rows: arguments.iter().any(|own| own.has_rows),

@@ -8,6 +8,11 @@ use codespan_reporting::diagnostic::{Diagnostic, Label};
 use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term;
 
+const MAX_TEXT_BYTES: usize = 4_000_000;
+/// A message shows no excerpt of more bytes, and looks for no likeness between longer names.
+const MAX_EXCERPT: usize = 4000;
+const MAX_COMPARED: usize = 100;
+
 /// A range of bytes in the text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
@@ -43,6 +48,11 @@ pub struct Source {
 
 impl Source {
     pub fn parse(&self) -> Checked<Vec<Statement>> {
+        if self.text.len() > MAX_TEXT_BYTES {
+            return Err(Span::default().slip(format!(
+                "a model's text has at most {MAX_TEXT_BYTES} bytes; put long lists of numbers in a data file"
+            )));
+        }
         parser::parse(&lexer::tokens(&self.text)?)
     }
 
@@ -57,11 +67,23 @@ impl Source {
     pub fn error(&self, Slip { message, span }: Slip) -> Error {
         let file = SimpleFile::new(&self.name, &self.text);
         let column = file.location((), span.start).map_or(1, |location| location.column_number);
+        let line = self.line(span);
+        let first = self.text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+        let last = self.text[span.end..].find('\n').map_or(self.text.len(), |at| span.end + at);
+        if last - first > MAX_EXCERPT {
+            let start: String = self.text[span.start..].chars().take_while(|&c| c != '\n').take(60).collect();
+            return Error::Model {
+                message,
+                line,
+                column,
+                excerpt: format!("  {}:{line}:{column}: {start} ...", self.name),
+            };
+        }
         let diagnostic = Diagnostic::error().with_label(Label::primary((), span.start..span.end));
         let drawn = term::emit_into_string(&term::Config::default(), &file, &diagnostic).unwrap_or_default();
         // The first line is the renderer's own heading.
         let excerpt = drawn.split_once('\n').map_or("", |(_, rest)| rest).trim_end().to_owned();
-        Error::Model { message, line: self.line(span), column, excerpt }
+        Error::Model { message, line, column, excerpt }
     }
 }
 
@@ -100,6 +122,22 @@ pub enum Statement {
     Tilde(Tilde),
     Loglike(Term),
     Require(Term),
+}
+
+impl Statement {
+    /// A place that stands for the statement in a message.
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Data { columns, .. } => columns[0].name.span,
+            Self::Constant { name, .. }
+            | Self::Named { name, .. }
+            | Self::Derived { name, .. }
+            | Self::Function { name, .. }
+            | Self::Element(Element { name, .. }) => name.span,
+            Self::Tilde(tilde) => tilde.span,
+            Self::Loglike(term) | Self::Require(term) => term.span,
+        }
+    }
 }
 
 /// A name in a `data` statement, and what its file calls it.
@@ -235,5 +273,6 @@ impl Operator {
 /// "; did you mean `x`?" for the nearest known name, if there is one.
 pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let distance = |name: &&str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
-    known.into_iter().min_by_key(distance).map_or(String::new(), |name| format!("; did you mean `{name}`?"))
+    let known = known.into_iter().filter(|name| name.len().max(wrong.len()) <= MAX_COMPARED);
+    known.min_by_key(distance).map_or(String::new(), |name| format!("; did you mean `{name}`?"))
 }

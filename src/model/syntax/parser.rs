@@ -5,6 +5,7 @@ use super::{Checked, Element, Kind, Name, Operator, Slip, Span, Statement, Subsc
 
 /// Brackets, calls and conditions may nest this deep.
 const MAX_NESTING: usize = 64;
+const MAX_STATEMENTS: usize = 10_000;
 const KEYWORDS: [&str; 8] = ["if", "then", "else", "and", "or", "not", "for", "in"];
 
 /// The binary operators, loosest first. `not` binds between `and` and the comparisons.
@@ -35,6 +36,11 @@ pub(super) fn parse(tokens: &[(Token, Span)]) -> Checked<Vec<Statement>> {
     let mut statements = Vec::new();
     while parser.at < tokens.len() {
         if parser.peek(0) != Token::End {
+            if statements.len() == MAX_STATEMENTS {
+                return Err(parser
+                    .here()
+                    .slip(format!("a model has at most {MAX_STATEMENTS} statements; use vectors, or `for`")));
+            }
             statements.push(parser.statement()?);
         }
         if parser.peek(0) != Token::End {
