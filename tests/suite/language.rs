@@ -236,7 +236,22 @@ const INTRICATE: [&str; 5] = [
     "#\na ~ beta(1, 1)\nu[0] = a\nv[0] = [1, 2]\nu[t] = v[t - 1, 0] for t in 1..3\nv[t] = softmax(v[t - 1]) * u[t] for t in 1..3\n[0, 2] ~ mixture(a, exactly(0), 1 - a, normal(poly(a, u), 1)) censored below if [0, 1]",
 ];
 
-/// Splices pieces of the built-in models together. Any outcome but a panic is right.
+/// Whether a model loads and can be tried at draws. It must not panic, and a refusal must point into its text.
+fn is_usable(source: &str) -> bool {
+    let outcome = std::panic::catch_unwind(|| match ModelBuilder::new(source).build() {
+        Ok(model) if model.dimension() >= 100 => false,
+        Ok(model) => PriorCheck::new(&model, 0).inspect_err(|error| assert!(error.is_bad_input(), "{error}")).is_ok(),
+        Err(Error::Model { message, line, column, .. }) => {
+            let width = source.split('\n').nth(line - 1).map(|text| text.chars().count());
+            assert!(!message.is_empty() && width.is_some_and(|width| (1..=width + 1).contains(&column)));
+            false
+        }
+        Err(other) => panic!("a refusal without a place: {other}"),
+    });
+    outcome.unwrap_or_else(|_| panic!("the model was:\n{source}"))
+}
+
+/// Splices pieces of the built-in models together.
 #[test]
 fn mangled_models_never_panic() {
     let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
@@ -272,9 +287,70 @@ fn mangled_models_never_panic() {
             let at = rng.random_range(0..text.len());
             text.splice(at..at + rng.random_range(0..2), [spare[rng.random_range(0..spare.len())]]);
         }
-        if let Ok(model) = ModelBuilder::new(&text.concat()).build() {
-            loaded += usize::from(model.dimension() < 100 && PriorCheck::new(&model, 0).is_ok());
-        }
+        loaded += usize::from(is_usable(&text.concat()));
     }
     assert!(loaded > 200, "only {loaded} mangled models were valid, which tests too little");
+}
+
+/// Each `{...}` is an operand that another may replace.
+const OPERANDS: [&str; 9] = [
+    "t = {[0, 1]}\nk(u, v) = exp(-abs({u - v}) * {2 + a})\nsin(t) ~ gp({a}, k, t, noise={1})\nf[len(t)] ~ gp({0}, k, t)",
+    "loglike += interp({a}, {[0, 1]}, {[1, a]}) + poly({a}, {[a, 1]}) + max({a} * k for k in {0}..{3})",
+    "loglike += root({x^3} + x - {a}, x, {-2}, {2}) + integrate({exp(a * x)}, x, {0}, {1})",
+    "f(t, z) = {-z} * {a}\nderived p = ode(f, {[1, a]}, {0}, {[1, 2]})\nloglike += p[{0}, {:}]",
+    "T[{2}, {2}] ~ dirichlet({1})\n{[1, 2]} ~ hmm({T[0]}, {T}, poisson({2 + a}), poisson({1}))\n{[0, 1]} ~ categorical({T})",
+    "{[1, 2]} ~ mixture({0.5}, normal({a}, {1}), {0.5}, cauchy(0, 1)) in ({0}, {inf}) censored below if {1}",
+    "R[{2}, {2}] ~ lkj({5})\n{[1, 0]} ~ mvnormal({a}, {R})\nderived L = cholesky({R}) @ diag({[1, a]})",
+    "u[0] = {1}\nv[0] = {[a, 0]}\nu[t] = {u[t - 1]} - {v[t - 1, 0]} for t in 1..20\nv[t] = {v[t - 1]} + {u[t]} for t in 1..20\nloglike += sum(sin({u[k]}) for k in 0..{20})",
+    "g = {[2, 1, 2]}\nb[g, {2}] ~ mvnormal({0}, {identity(2)})\n{[0, 1, 1]} ~ ordered_logistic(b[{g}, {0}], {[0, 1]})\nloglike += softmax({b}) + logpdf({b}, dirichlet({1}))",
+];
+
+/// Unlike splices, these nearly always parse, and so reach the compiler's corners.
+#[test]
+fn odd_operands_never_panic() {
+    let odd = [
+        "0",
+        "1",
+        "-1",
+        "17",
+        "inf",
+        "0 / 0",
+        "1e300",
+        "a",
+        "a > 0",
+        "\"n\"",
+        "[]",
+        "[[]]",
+        "[[], []]",
+        "[1]",
+        "[a]",
+        "[[a]]",
+        "[1, 2]",
+        "[a][1:]",
+        "identity(0)",
+        "identity(2)",
+        "identity(2)[:0]",
+        "[a for i in 0..20]",
+    ];
+    let (mut rng, mut usable) = (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1), 0);
+    for template in OPERANDS {
+        let source = format!("a ~ uniform(-1, 1)\n{template}");
+        assert!(is_usable(&source.replace(['{', '}'], "")), "{source}");
+        for _ in 0..300 {
+            let mut pieces: Vec<String> = source.split(['{', '}']).map(String::from).collect();
+            for _ in 0..rng.random_range(1..3) {
+                let operand = 2 * rng.random_range(0..pieces.len() / 2) + 1;
+                pieces[operand] = format!("({})", odd[rng.random_range(0..odd.len())]);
+            }
+            usable += usize::from(is_usable(&pieces.concat()));
+        }
+    }
+    assert!(usable > 200, "only {usable} of the models were valid, which tests too little");
+}
+
+#[test]
+fn a_process_at_no_inputs_adds_nothing() {
+    let empty = model("a ~ normal(0, 1)\nk(u, v) = exp(a - abs(u - v))\n[] ~ gp(a, k, [])\nf[0] ~ gp(0, k, [])");
+    assert_eq!(empty.log_density(&[0.5]).unwrap().likelihood, 0.0);
+    assert_eq!(PriorCheck::new(&empty, 0).unwrap().log_likelihood, Some([0.0; 3]));
 }

@@ -76,6 +76,11 @@ fn expression(rng: &mut Rng, depth: usize, is_vector: bool) -> String {
     }
     .choose(rng)
     .unwrap();
+    filled(rng, form, depth, is_vector)
+}
+
+/// Puts an expression for each `#` (of the form's own shape), `?` (that or a scalar), `$` (a vector) and `%` (a scalar).
+fn filled(rng: &mut Rng, form: &str, depth: usize, is_vector: bool) -> String {
     let fill = |symbol| match symbol {
         '#' | '?' | '$' | '%' => {
             let wants_vector = symbol == '$' || is_vector && (symbol == '#' || symbol == '?' && rng.random());
@@ -87,24 +92,42 @@ fn expression(rng: &mut Rng, depth: usize, is_vector: bool) -> String {
     form.chars().map(fill).collect()
 }
 
+fn with_data(statements: &str) -> Model {
+    let numbers = |count: usize| (1..=count).map(noise).collect::<Vec<_>>();
+    let indices = |below: usize| (0..40).map(|i| (i * i * 7 % 41 % below) as f64).collect::<Vec<_>>();
+    let source = format!(
+        "data x, X, g, h\nall = [x, g, h, X[:, 0]]\na ~ normal(0, 1)\nb ~ gamma(2, 2)\nw[5] ~ uniform(-1, 1)\n{statements}"
+    );
+    let builder = Model::builder(&source)
+        .vector("x", &numbers(40))
+        .matrix("X", 40, 5, &numbers(200))
+        .vector("g", &indices(5))
+        .vector("h", &indices(40));
+    builder.build().unwrap_or_else(|error| panic!("{error}"))
+}
+
 #[test]
 fn random_models_agree_on_every_lowering() {
     let mut rng = Rng::seed_from_u64(1);
-    let numbers = |count: usize| (1..=count).map(noise).collect::<Vec<_>>();
-    let indices = |below: usize| (0..40).map(|i| (i * i * 7 % 41 % below) as f64).collect::<Vec<_>>();
     for _ in 0..16 {
         let terms = [false, true].map(|is_vector| expression(&mut rng, 4, is_vector));
-        let source = format!(
-            "data x, X, g, h\nall = [x, g, h, X[:, 0]]\na ~ normal(0, 1)\nb ~ gamma(2, 2)\nw[5] ~ uniform(-1, 1)\nloglike += sin(a) + {} + mean({})",
-            terms[0], terms[1]
-        );
-        let builder = Model::builder(&source)
-            .vector("x", &numbers(40))
-            .matrix("X", 40, 5, &numbers(200))
-            .vector("g", &indices(5))
-            .vector("h", &indices(40));
-        assert_lowerings_agree(&builder.build().unwrap());
+        assert_lowerings_agree(&with_data(&format!("loglike += sin(a) + {} + mean({})", terms[0], terms[1])));
     }
+}
+
+#[test]
+fn random_solvers_and_structured_models_agree() {
+    let forms = [
+        "loglike += mean(integrate(cos(u * tanh($)), u, tanh(%), 2)) + mean(root(u^3 + u - tanh($), u, -2, 2))",
+        "f(t, z) = [z[1] * tanh(%), sin(t + %) - z[0]]\nloglike += ode(f, [1, tanh(%)], 0, [0.5, 1])",
+        "kernel(u, v) = exp(-abs(u - v) * (1 + sigmoid(%)))\nx[:9] ~ gp(tanh($)[:9], kernel, h[:9], noise=0.5 + sigmoid(%))",
+        "p[3] ~ dirichlet(3)\nx ~ mixture(p, normal(j * tanh($), 1 + sigmoid(%)) for j in 0..3)",
+        "T[2, 2] ~ dirichlet(3)\nx ~ hmm(softmax([tanh(%), 0]), T, normal(tanh($), 1), laplace(0, 1 + sigmoid(%)))",
+        "u[0] = %\nv[0] = [1, %]\nu[t] = sin(v[t - 1, 1]) / 2 + $[t] for t in 1..40\nv[t] = v[t - 1] / 2 + tanh(u[t] / 2) for t in 1..40\nloglike += mean(u) + mean([tanh(v[j] * %) for j in 0..40])",
+        "R[2, 2] ~ lkj(5)\nu[g, 2] ~ mvnormal(0, R)\nx ~ normal(u[g, 0] + u[g, 1] * tanh($), 2)\nX[:3, :2] ~ mvnormal(tanh(%), R)",
+    ];
+    let mut rng = Rng::seed_from_u64(1);
+    forms.iter().for_each(|form| assert_lowerings_agree(&with_data(&filled(&mut rng, form, 3, false))));
 }
 
 #[test]
