@@ -65,7 +65,7 @@ def ensemble_rows() -> Iterator[Row]:
 
 
 def line_prior(unit: Floats) -> Floats:
-    return targets.LINE_LOW + unit * (targets.LINE_HIGH - targets.LINE_LOW)
+    return np.asarray(targets.LINE_LOW + unit * (targets.LINE_HIGH - targets.LINE_LOW))
 
 
 def line_likelihoods(points: Floats) -> Floats:

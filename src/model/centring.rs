@@ -1,15 +1,23 @@
 //! Chooses which hierarchical parameters to sample as standard scores, or "non-centred".
 //!
 //! Where the prior outweighs the data, a parameter's width follows its prior's scale, which makes a
-//! funnel, and its score does not. Where the data outweigh the prior it is the other way round. The
-//! score's posterior variance tells which: about 1 in the first case, and near 0 in the second.
+//! funnel, and its score does not. Where the data outweigh the prior it is the other way round. An
+//! element's *strength*, its prior's variance over its posterior's, tells which.
 
 use super::{Family, Model, Parameter};
-use statrs::statistics::Statistics;
+use statrs::statistics::{Data, OrderStatistics};
 
-/// A score's variance must pass this by the margin before the choice changes.
-const EVEN: f64 = 0.5;
-const MARGIN: f64 = 0.15;
+/// An element changes its form only if its strength is outside this range, in which both do about as well.
+const EVEN: [f64; 2] = [1.6, 2.8];
+/// With less strength than this in all, the data do not rule out a scale near 0. Only scores reach that
+/// neck, and one centred element closes it.
+const NECK_STRENGTH: f64 = 60.0;
+
+/// The median and the variance, from quartiles, which a few stuck chains do not move.
+fn robust(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    let mut finite = Data::new(values.filter(|value| value.is_finite()).collect::<Vec<_>>());
+    [finite.median(), (finite.interquartile_range() / 1.349).powi(2)]
+}
 
 impl Model {
     fn hierarchical(&self) -> impl Iterator<Item = &Parameter> {
@@ -17,32 +25,58 @@ impl Model {
         self.parameters.iter().filter(move |own| own.score.is_some() && !own.coordinates().is_empty() && varies(own))
     }
 
-    /// Marks every coordinate whose prior has a location or a scale that depends on parameters. Empty if none has.
-    pub(crate) fn all_scores(&self) -> Vec<bool> {
+    fn marks(&self, is_scored: impl Fn(&Parameter) -> bool) -> Vec<bool> {
         let mut scored = Vec::new();
         for parameter in self.hierarchical() {
             scored.resize(self.dimension, false);
-            scored[parameter.coordinates()].fill(true);
+            scored[parameter.coordinates()].fill(is_scored(parameter));
         }
         scored
     }
 
-    /// Revises such marks in the light of posterior draws, which are rows of this given model's coordinates.
+    /// Marks every coordinate whose prior has a location or a scale that depends on parameters. Empty if none has.
+    pub(crate) fn all_scores(&self) -> Vec<bool> {
+        self.marks(|_| true)
+    }
+
+    /// The marks that chains start with. Weak data show themselves to centred chains, even to stuck ones, while
+    /// strong data can trap scores for good. A process is too ill-conditioned to start centred.
+    pub(crate) fn first_scores(&self) -> Vec<bool> {
+        self.marks(|parameter| matches!(parameter.family, Family::Mvnormal) && parameter.variable.shape.len() == 1)
+    }
+
+    fn strengths(&self, parameter: &Parameter, points: &[f64]) -> Vec<f64> {
+        let (own, program) =
+            (parameter.coordinates(), self.program(parameter.score.map(|score| score.node).as_slice()));
+        let column = |rows: &[f64], width: usize, at: usize| robust(rows.iter().skip(at).step_by(width).copied());
+        if matches!(parameter.family, Family::Mvnormal) {
+            let scores = program.evaluate(points);
+            let variance = (0..own.len()).map(|i| column(&scores, own.len(), i)[1]).sum::<f64>() / own.len() as f64;
+            return vec![1.0 / variance; own.len()];
+        }
+        // A score is linear in its element, with the slope 1 / scale.
+        let [low, high] = [0.0, 1.0].map(|value| {
+            let mut moved = points.to_vec();
+            moved.chunks_mut(self.dimension).for_each(|point| point[own.clone()].fill(value));
+            program.evaluate(&moved)
+        });
+        let scales: Vec<f64> = low.iter().zip(high).map(|(low, high)| 1.0 / (high - low)).collect();
+        (0..own.len())
+            .map(|i| column(&scales, own.len(), i)[0].powi(2) / column(points, self.dimension, own.start + i)[1])
+            .collect()
+    }
+
+    /// Revises the marks in the light of posterior draws, which are rows of this given model's coordinates.
     pub(crate) fn revised_scores(&self, scored: &[bool], points: &[f64]) -> Vec<bool> {
         let mut revised = scored.to_vec();
         for parameter in self.hierarchical() {
-            let own = &mut revised[parameter.coordinates()];
-            let scores = self.program(parameter.score.map(|score| score.node).as_slice()).evaluate(points);
-            let finite =
-                |element: usize| scores.iter().skip(element).step_by(own.len()).filter(|score| score.is_finite());
-            let mut variances: Vec<f64> = (0..own.len()).map(|element| finite(element).variance()).collect();
-            if matches!(parameter.family, Family::Mvnormal) {
-                variances = vec![variances.iter().mean(); own.len()];
-            }
-            for (is_scored, variance) in
-                own.iter_mut().zip(variances).filter(|(_, variance)| (variance - EVEN).abs() > MARGIN)
-            {
-                *is_scored = variance > EVEN;
+            let (own, strengths) = (&mut revised[parameter.coordinates()], self.strengths(parameter, points));
+            let has_neck = strengths.iter().map(|strength| strength - 1.0).sum::<f64>() < NECK_STRENGTH;
+            let wanted = |(&is_scored, &strength): (&bool, &f64)| has_neck || strength < EVEN[usize::from(is_scored)];
+            let wanted: Vec<bool> = own.iter().zip(&strengths).map(wanted).collect();
+            // A change costs a new warm-up, which a few elements are not worth.
+            if has_neck || 5 * own.iter().zip(&wanted).filter(|(now, wanted)| now != wanted).count() >= own.len() {
+                own.copy_from_slice(&wanted);
             }
         }
         revised

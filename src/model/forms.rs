@@ -46,6 +46,11 @@ impl Model {
         Ok(self.unconstrained.get_or_init(|| model.into()))
     }
 
+    /// Whether it has an integral, an ODE or a root search.
+    pub(crate) fn is_discretised(&self) -> bool {
+        self.discretised.is_some()
+    }
+
     pub(crate) fn is_form_of(&self, other: &Self) -> bool {
         self.form == other.form
     }

@@ -17,6 +17,7 @@ mod record;
 mod refine;
 mod repeat;
 mod slices;
+mod solvers;
 mod spread;
 mod tempering;
 mod transition;

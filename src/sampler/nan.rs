@@ -28,7 +28,7 @@ pub(super) fn report(model: &Model, tally: &Tally, posterior: &[f64], seed: u64,
 }
 
 /// Looks for NaN around the draws, and bisects to its edge. The edge matters if the density there is
-/// no lower than at the rarest hundredth of the draws.
+/// a tenth of that at the rarest hundredth of the draws, or more. Those draws may be the ones at the edge.
 fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u64) -> bool {
     let (densities, mut rng) = (model.densities(), random::stream(seed, [random::CHECKS]));
     let draws: Vec<&[f64]> = posterior.chunks(model.dimension).collect();
@@ -58,6 +58,6 @@ fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u6
             side[row * model.dimension..][..model.dimension].copy_from_slice(point);
         }
     }
-    let rare = quantile(&heights, 0.01);
+    let rare = quantile(&heights, 0.01) - 10f64.ln();
     densities(&inside).iter().any(|density| density.prior + density.likelihood >= rare)
 }

@@ -1,6 +1,6 @@
 //! What every run keeps account of, and the checks that every run ends with.
 
-use super::{nan, repeat};
+use super::{nan, repeat, solvers};
 use crate::archive::{Archive, exchange};
 use crate::backend::Tally;
 use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts, one_of};
@@ -70,7 +70,8 @@ impl Record {
 
     /// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
     pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Option<u32> {
-        let (finer, note) = given.finer(posterior).unwrap_or_else(|error| {
+        let points = solvers::with_cut_off(given, posterior, self.seed);
+        let (finer, note) = points.and_then(|points| given.finer(&points)).unwrap_or_else(|error| {
             summary.distrust(error.to_string());
             None
         })?;

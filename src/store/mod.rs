@@ -22,6 +22,8 @@ const DRAWS_FILE: &str = "run.txt";
 const FLOW_FILE: &str = "flow.json";
 const SUMMARY_FILE: &str = "summary.json";
 
+type Columns = Vec<Vec<f64>>;
+
 fn check_folder(folder: &Path) -> Result<()> {
     ensure!(folder.is_dir(), "{} is not a folder; name the one that `--out` made", folder.display());
     let has = |name| folder.join(name).exists();
@@ -73,7 +75,7 @@ impl RunFolder {
     }
 
     /// Reads the columns of a finished run's draws, and a nested run's weights. Long chains are thinned.
-    pub fn read_draws(path: impl AsRef<Path>) -> Result<(Vec<Vec<f64>>, Option<Vec<f64>>)> {
+    pub fn read_draws(path: impl AsRef<Path>) -> Result<(Columns, Option<Vec<f64>>)> {
         let summary = Self::finished_summary(path.as_ref())?;
         let (columns, weights) = text::read_getdist(&path.as_ref().join(DRAWS_FILE), summary.parameters.len())?;
         Ok((columns, summary.nested.map(|_| weights)))

@@ -139,8 +139,17 @@ impl Flow {
         let (log_jacobians, reported) = (open.free.log_jacobians(&unconstrained), reporter.evaluate(&given));
         let density = |(row, density): (usize, f64)| {
             let density = density - log_slopes[row] - log_jacobians[row] - allowed.ln();
-            let prior = reported[(row + 1) * reporter.width() - 1];
-            if prior > EXCLUDED && density.is_finite() { density } else { f64::NEG_INFINITY }
+            let (own, back) = (
+                &values[row * model.dimension()..][..model.dimension()],
+                &reported[row * reporter.width()..][..reporter.width()],
+            );
+            // A row off a simplex, say, comes back from the coordinates as another.
+            let is_on_support = own.iter().zip(back).all(|(own, back)| (own - back).abs() <= 1e-4 * (1.0 + own.abs()));
+            if is_on_support && back[back.len() - 1] > EXCLUDED && density.is_finite() {
+                density
+            } else {
+                f64::NEG_INFINITY
+            }
         };
         Ok(self.fitted.open_log_densities(&points).into_iter().enumerate().map(density).collect())
     }

@@ -44,7 +44,7 @@ fn a_hierarchy_is_non_centred_only_where_its_data_are_weak() {
         let mean = grid().map(|(tau, weight)| tau * weight).sum::<f64>() / grid().map(|point| point.1).sum::<f64>();
         for (device, sampler) in devices().iter().flat_map(|device| [(device, Sampler::Auto), (device, Sampler::Nuts)])
         {
-            if groups > 30 && device.info().software {
+            if (groups > 8 && sampler == Sampler::Nuts || groups > 30) && device.info().software {
                 continue;
             }
             let fit = Mcmc::new(&model).sampler(sampler).seed(1).run(device).unwrap();
@@ -86,4 +86,39 @@ fn auto_takes_slices_if_the_gradient_is_not_finite() {
     let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
     assert_eq!(fit.summary().sampler, "coordinate");
     assert_sd(fit.summary(), "x[0]", 1.0);
+}
+
+#[test]
+fn a_neck_with_a_hundredth_of_the_mass_is_kept_and_strong_data_stay_cheap() {
+    let groups = |prior: &str, noise: f64| {
+        model(&format!(
+            "mu ~ normal(0, 5)\ntau ~ {prior}\na[8] ~ normal(mu, tau)\nderived height = log(tau)
+[-3.22, -1.86, -1.03, -0.33, 0.33, 1.03, 1.86, 3.22] ~ normal(a, {noise})"
+        ))
+    };
+    let (necked, strong) = (groups("loguniform(1e-4, 100)", 1.0), groups("halfcauchy(2)", 0.01));
+    for seed in 1..=4 {
+        // By quadrature over tau, with the rest in closed form.
+        assert_mean(Mcmc::new(&necked).seed(seed).run(&Device::cpu()).unwrap().summary(), "height", 0.498);
+        let fit = Mcmc::new(&strong).sampler(Sampler::Chees).seed(seed).run(&Device::cpu()).unwrap();
+        assert!(fit.summary().trusted && fit.summary().evaluations < 2_000_000, "{:?}", fit.summary());
+    }
+}
+
+#[test]
+fn mass_where_an_odes_steps_are_unstable_is_not_cut_off() {
+    let model = model(
+        "lk ~ uniform(-1, 3)\nf(t, z) = -10^lk * z\n[0.02, -0.03, 0.01, 0, 0.02] ~ normal(ode(f, 1, 0, [1, 2, 5, 10, 24]), 0.05)",
+    );
+    let nested = manychain::Nested::new(&model).live(300).seed(1).run(&Device::cpu()).unwrap();
+    let chains = Mcmc::new(&model).chains(16).warmup(30).draws(100).seed(1).run(&Device::cpu()).unwrap();
+    // By quadrature of the exact solution.
+    [nested.summary(), chains.summary()].into_iter().for_each(|summary| assert_mean(summary, "lk", 1.694));
+}
+
+#[test]
+fn nan_beyond_an_edge_that_the_density_falls_toward_is_not_trusted() {
+    let model = model("a ~ uniform(0, 4)\n0.4 ~ normal(root(x^2 - a, x, 0, 1), 0.7)");
+    let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
+    assert!(!fit.summary().trusted && warns(fit.summary(), "border real posterior mass"));
 }

@@ -162,7 +162,14 @@ loglike += sum(x[k] * max(w) for k in 0..len(x))";
     fn write_kernels() -> std::io::Result<()> {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("target/kernels");
         std::fs::create_dir_all(&folder)?;
-        let models = [Model::load("eight_schools").unwrap(), Model::load("wedding_cake").unwrap(), regression(100_000)];
+        let process = "l ~ uniform(1, 2)\nk(a, b) = exp(-(a - b)^2 / l)\n[1, 2, 0] ~ gp(0, k, [0, 1, 2], noise=0.1)";
+        let models = [
+            Model::load("eight_schools"),
+            Model::load("wedding_cake"),
+            Ok(regression(100_000)),
+            Model::builder(process).build(),
+        ]
+        .map(Result::unwrap);
         for (index, model) in models.iter().enumerate() {
             let free = model.unconstrained().unwrap();
             for team in [1, 64] {

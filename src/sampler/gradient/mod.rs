@@ -292,7 +292,7 @@ impl<D: Dynamics> Transition for Gradient<D> {
 
         let GradientDetails { divergences, saturated_trees, .. } = details;
         let advice = if self.is_smooth {
-            "so a narrow region may be missed; raise `--target-acceptance`, non-centre hierarchical parameters"
+            "so a narrow region may be missed; raise `--target-acceptance`, try another `--centring`"
         } else {
             "as they do at a jump or a `require`; state bounds with `in` or `sorted`"
         };

@@ -36,7 +36,7 @@ pub(super) struct Choices {
 
 impl Choices {
     pub fn new(model: &Model, device: &Device) -> Self {
-        let (refinement, scored) = (model.refinement(), model.all_scores());
+        let (refinement, scored) = (model.refinement(), model.first_scores());
         Self { is_for_gpu: device.is_real_gpu(), has_fallen_back: false, refinement, scored, recentrings: 0 }
     }
 }
@@ -158,7 +158,12 @@ impl<'a> Mcmc<'a> {
         let is_as_written = self.centring == Some(Centring::Written)
             || self.precondition.as_ref().is_some_and(|scales| *scales != super::Precondition::Warmup)
             || matches!(sampler, Sampler::Elliptical | Sampler::Tempering);
-        let scored = if is_as_written { vec![] } else { choices.scored.clone() };
+        let scored = match sampler {
+            _ if is_as_written => vec![],
+            // It has no warm-up to learn from, and an optimiser climbs into a centred neck.
+            Sampler::Pathfinder => self.model.all_scores(),
+            _ => choices.scored.clone(),
+        };
         let marks = match &method {
             Some(Method::Slices(SliceSettings { grouping: Grouping::Gaussians(marks), .. })) => marks,
             _ => &scored,

@@ -103,7 +103,7 @@ fn refine(summary: &mut Summary, mut refinery: Refinery, device: &Device) -> Res
     });
     if let Some(own) = contradicted {
         summary.distrust(format!(
-            "importance sampling gives ln Z = {}, which contradicts the run's own {own}; the run mixed poorly or stopped short of a peak, so use more `--steps`, or for `nested` a greater `--depth`",
+            "importance sampling gives ln Z = {}, which contradicts the run's own {own}; the run mixed poorly or stopped short of a peak, so use `nested` with more `--steps` or a greater `--depth`",
             Estimate { mean, sd }
         ));
     }

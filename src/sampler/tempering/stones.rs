@@ -38,7 +38,7 @@ impl Stones {
             [if below > EXCLUDED { half * below } else { f64::NEG_INFINITY }, -half * above]
         });
         let terms: Vec<[f64; 2]> = terms.collect();
-        let is_open = self.scans % BLOCK_SCANS > 0 || self.scans > 0 && ladders >= FEWEST_UNITS;
+        let is_open = !self.scans.is_multiple_of(BLOCK_SCANS) || self.scans > 0 && ladders >= FEWEST_UNITS;
         match self.blocks.last_mut().filter(|_| is_open) {
             Some(block) => merge(block, &terms),
             None => self.blocks.push(terms),
