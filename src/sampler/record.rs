@@ -64,11 +64,13 @@ impl Record {
         }
         self.warnings.push(format!("f32 is too coarse for this model ({reason}), so the run moved to f64 on the CPU"));
         self.device = Device::cpu();
-        self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() };
+        self.start_again();
         true
     }
 
-    /// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
+    fn start_again(&mut self) { self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() }; }
+
+/// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
     pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Option<u32> {
         let points = solvers::with_cut_off(given, posterior, self.seed);
         let (finer, note) = points.and_then(|points| given.finer(&points)).unwrap_or_else(|error| {
@@ -76,6 +78,7 @@ impl Record {
             None
         })?;
         self.notes.push(note);
+self.start_again();
         Some(finer.refinement())
     }
 
