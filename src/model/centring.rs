@@ -19,6 +19,10 @@ fn robust(values: impl Iterator<Item = f64>) -> [f64; 2] {
     [finite.median(), (finite.interquartile_range() / 1.349).powi(2)]
 }
 
+fn has_neck(strengths: &[f64]) -> bool {
+    strengths.iter().map(|strength| strength - 1.0).sum::<f64>() < NECK_STRENGTH
+}
+
 impl Model {
     fn hierarchical(&self) -> impl Iterator<Item = &Parameter> {
         let varies = |parameter: &Parameter| parameter.inputs.iter().any(|&input| self.graph.constant(input).is_none());
@@ -45,25 +49,58 @@ impl Model {
         self.marks(|parameter| matches!(parameter.family, Family::Mvnormal) && parameter.variable.shape.len() == 1)
     }
 
+    /// The scale of each element's prior at each point. A score is linear in its element, with the slope 1 / scale.
+    fn scales(&self, parameter: &Parameter, points: &[f64]) -> Vec<f64> {
+        let program = self.program(parameter.score.map(|score| score.node).as_slice());
+        let [low, high] = [0.0, 1.0].map(|value| {
+            let mut moved = points.to_vec();
+            moved.chunks_mut(self.dimension).for_each(|point| point[parameter.coordinates()].fill(value));
+            program.evaluate(&moved)
+        });
+        low.iter().zip(high).map(|(low, high)| 1.0 / (high - low)).collect()
+    }
+
     fn strengths(&self, parameter: &Parameter, points: &[f64]) -> Vec<f64> {
-        let (own, program) =
-            (parameter.coordinates(), self.program(parameter.score.map(|score| score.node).as_slice()));
+        let own = parameter.coordinates();
         let column = |rows: &[f64], width: usize, at: usize| robust(rows.iter().skip(at).step_by(width).copied());
         if matches!(parameter.family, Family::Mvnormal) {
-            let scores = program.evaluate(points);
+            let scores = self.program(parameter.score.map(|score| score.node).as_slice()).evaluate(points);
             let variance = (0..own.len()).map(|i| column(&scores, own.len(), i)[1]).sum::<f64>() / own.len() as f64;
             return vec![1.0 / variance; own.len()];
         }
-        // A score is linear in its element, with the slope 1 / scale.
-        let [low, high] = [0.0, 1.0].map(|value| {
-            let mut moved = points.to_vec();
-            moved.chunks_mut(self.dimension).for_each(|point| point[own.clone()].fill(value));
-            program.evaluate(&moved)
-        });
-        let scales: Vec<f64> = low.iter().zip(high).map(|(low, high)| 1.0 / (high - low)).collect();
+        let scales = self.scales(parameter, points);
         (0..own.len())
             .map(|i| column(&scales, own.len(), i)[0].powi(2) / column(points, self.dimension, own.start + i)[1])
             .collect()
+    }
+
+    /// Moves the chains that are caught in a neck which the data rule out, each to where another chain is.
+    /// With many centred elements they would never leave it. False if there are none.
+    pub(crate) fn free_from_necks(&self, positions: &mut [f64], draws: &[f64]) -> bool {
+        let mut is_caught = vec![false; positions.len() / self.dimension];
+        for parameter in self.hierarchical().filter(|own| !matches!(own.family, Family::Mvnormal)) {
+            let heights = |points: &[f64]| {
+                let mean_log =
+                    |scales: &[f64]| scales.iter().map(|scale| scale.ln()).sum::<f64>() / scales.len() as f64;
+                self.scales(parameter, points).chunks(parameter.coordinates().len()).map(mean_log).collect::<Vec<_>>()
+            };
+            if !has_neck(&self.strengths(parameter, draws)) {
+                let [median, variance] = robust(heights(draws).into_iter());
+                let floor = median - (6.0 * variance.sqrt()).max(1.0);
+                is_caught
+                    .iter_mut()
+                    .zip(heights(positions))
+                    .for_each(|(is_caught, height)| *is_caught |= height < floor);
+            }
+        }
+        let (caught, free): (Vec<usize>, Vec<usize>) = (0..is_caught.len()).partition(|&chain| is_caught[chain]);
+        let moves = caught.into_iter().zip(free.iter().cycle());
+        moves
+            .map(|(to, from)| {
+                positions.copy_within(from * self.dimension..(from + 1) * self.dimension, to * self.dimension)
+            })
+            .count()
+            > 0
     }
 
     /// Revises the marks in the light of posterior draws, which are rows of this given model's coordinates.
@@ -71,7 +108,7 @@ impl Model {
         let mut revised = scored.to_vec();
         for parameter in self.hierarchical() {
             let (own, strengths) = (&mut revised[parameter.coordinates()], self.strengths(parameter, points));
-            let has_neck = strengths.iter().map(|strength| strength - 1.0).sum::<f64>() < NECK_STRENGTH;
+            let has_neck = has_neck(&strengths);
             let wanted = |(&is_scored, &strength): (&bool, &f64)| has_neck || strength < EVEN[usize::from(is_scored)];
             let wanted: Vec<bool> = own.iter().zip(&strengths).map(wanted).collect();
             // A change costs a new warm-up, which a few elements are not worth.

@@ -2,9 +2,11 @@
 
 use super::distributions::{Distribution, draw_index};
 use crate::graph::Expr;
-use crate::graph::special::LOWEST;
+use crate::graph::special::{LOWEST, logsumexp};
 use crate::random::Rng;
-use nalgebra::{DMatrix, DVector};
+
+/// Stands for the logarithm of 0, which would make NaN of the differences.
+const NEVER: f64 = -1e30;
 
 /// Each state's distribution, with its own arguments.
 pub fn states<'a, T>(
@@ -15,10 +17,22 @@ pub fn states<'a, T>(
 }
 
 /// The forward algorithm. `log_densities` has each state's for the whole series.
-pub fn log_likelihood<'g>(start: Expr<'g>, transition: Expr<'g>, log_densities: &[Expr<'g>]) -> Expr<'g> {
+///
+/// Where every state can follow every other, each step refills them all, and plain probabilities do. With a
+/// zero among them, a state that underflows might never come back.
+pub fn log_likelihood<'g>(
+    start: Expr<'g>,
+    transition: Expr<'g>,
+    log_densities: &[Expr<'g>],
+    has_zeros: bool,
+) -> Expr<'g> {
     let (builder, count, steps) = (start.builder, start.len(), log_densities[0].len());
+
     if steps == 0 {
         return builder.number(0.0);
+    }
+    if has_zeros {
+        return in_logarithms(start, transition, log_densities);
     }
     let largest = log_densities.iter().fold(builder.number(LOWEST), |largest, &own| largest.max(own)).held();
     let densities = builder.concat(&log_densities.iter().map(|&own| (own - largest).exp()).collect::<Vec<_>>());
@@ -32,25 +46,40 @@ pub fn log_likelihood<'g>(start: Expr<'g>, transition: Expr<'g>, log_densities: 
     (all.slice(count, count + 1, steps).held().log() + largest).sum() + last.sum().log()
 }
 
+fn in_logarithms<'g>(start: Expr<'g>, transition: Expr<'g>, log_densities: &[Expr<'g>]) -> Expr<'g> {
+    let (builder, count, steps) = (start.builder, start.len(), log_densities[0].len());
+    let [start, transition] = [start, transition].map(|own| own.at_most(0.0).select(NEVER, own.log()));
+    let densities =
+        builder.concat(&log_densities.iter().map(|&own| own.below(NEVER).select(NEVER, own)).collect::<Vec<_>>());
+    let scan = builder.scan(steps);
+    let joint = scan.carry(count) + densities.stepped_slice(scan.step(|step| step as f64), steps, count);
+    let scale = joint.largest().held();
+    let next = (0..count).map(|state| logsumexp(joint - scale + transition.slice(state, count, count)));
+    let all = scan.all(start, builder.concat(&next.chain([scale]).collect::<Vec<_>>()));
+    all.slice(count, count + 1, steps).held().sum() + logsumexp(all.slice((steps - 1) * (count + 1), 1, count))
+}
+
 /// The log density of each element of a series, given all the others.
 pub fn leave_one_out(start: &[f64], transition: &[f64], log_densities: &[&[f64]]) -> Vec<f64> {
     let (count, steps) = (start.len(), log_densities[0].len());
-    let transition = DMatrix::from_row_slice(count, count, transition);
-    let at = |step: usize| {
-        let own = DVector::from_fn(count, |state, _| log_densities[state][step]);
-        (own.map(|value| (value - own.max()).exp()), own.max())
+    let over_states = |term: &dyn Fn(usize) -> f64| {
+        let largest = (0..count).map(term).fold(LOWEST, f64::max);
+        largest + (0..count).map(|state| (term(state) - largest).exp()).sum::<f64>().ln()
     };
-    let mut before = vec![DVector::from_column_slice(start)];
+    let moves: Vec<f64> = transition.iter().map(|probability| probability.ln()).collect();
+    let mut before = vec![start.iter().map(|probability| probability.ln()).collect::<Vec<_>>()];
     for step in 1..steps {
-        let next = transition.tr_mul(&before[step - 1].component_mul(&at(step - 1).0));
-        before.push(&next / next.sum());
+        let arrive = |to: usize| {
+            over_states(&|from| before[step - 1][from] + log_densities[from][step - 1] + moves[from * count + to])
+        };
+        before.push((0..count).map(arrive).collect());
     }
-    let (mut after, mut found) = (DVector::repeat(count, 1.0), vec![0.0; steps]);
+    let (mut after, mut found) = (vec![0.0; count], vec![0.0; steps]);
     for step in (0..steps).rev() {
-        let ((densities, largest), weights) = (at(step), before[step].component_mul(&after));
-        found[step] = largest + (weights.dot(&densities) / weights.sum()).ln();
-        after = &transition * after.component_mul(&densities);
-        after /= after.sum();
+        let others = |state: usize| before[step][state] + after[state];
+        found[step] = over_states(&|state| others(state) + log_densities[state][step]) - over_states(&others);
+        let leave = |from: usize| over_states(&|to| moves[from * count + to] + log_densities[to][step] + after[to]);
+        after = (0..count).map(leave).collect();
     }
     found
 }

@@ -28,10 +28,10 @@ pub struct PriorCheck {
 }
 
 impl PriorCheck {
-    /// Evaluates a model at 1,000 draws, in f64.
+    /// Evaluates a model at 1,000 draws, or fewer if it is very large, in f64.
     pub fn new(model: &Model, seed: u64) -> Result<Self> {
-        const DRAWS: usize = 1000;
-        let points = model.draw_prior(DRAWS, seed, 0)?;
+        let draws = ((1 << 24) / model.dimension).clamp(16, 1000);
+        let points = model.draw_prior(draws, seed, 0)?;
         let values: Vec<f64> = model.densities()(&points).iter().map(|density| density.likelihood).collect();
         let is_nan = |value: f64| value.is_nan() || value == f64::INFINITY;
         let mut usable: Vec<f64> = values
@@ -46,11 +46,11 @@ impl PriorCheck {
         if let Some(row) = values.iter().position(|&value| is_nan(value)) {
             let example = model.blame(&points[row * model.dimension..][..model.dimension], is_nan);
             warnings.push(format!(
-                "the log likelihood is NaN or +inf at {nans} of {DRAWS} prior draws; one is from {example}"
+                "the log likelihood is NaN or +inf at {nans} of {draws} prior draws; one is from {example}"
             ));
         }
         if usable.is_empty() {
-            warnings.push(model.nothing_allowed(DRAWS, &points[..model.dimension]).to_string());
+            warnings.push(model.nothing_allowed(draws, &points[..model.dimension]).to_string());
         }
         let possible =
             points.chunks(model.dimension).zip(&values).filter(|&(_, &value)| value > EXCLUDED && !is_nan(value));
@@ -68,7 +68,7 @@ impl PriorCheck {
             gradient_error = finite(error);
         }
         let log_likelihood = usable.len().checked_sub(1).map(|last| [0, last / 2, last].map(|rank| usable[rank]));
-        Ok(Self { draws: DRAWS, excluded: DRAWS - nans - usable.len(), nans, log_likelihood, gradient_error, warnings })
+        Ok(Self { draws, excluded: draws - nans - usable.len(), nans, log_likelihood, gradient_error, warnings })
     }
 }
 

@@ -68,9 +68,11 @@ impl Record {
         true
     }
 
-    fn start_again(&mut self) { self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() }; }
+    fn start_again(&mut self) {
+        self.tally = Tally { evaluations: self.tally.evaluations, ..Tally::default() };
+    }
 
-/// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
+    /// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
     pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Option<u32> {
         let points = solvers::with_cut_off(given, posterior, self.seed);
         let (finer, note) = points.and_then(|points| given.finer(&points)).unwrap_or_else(|error| {
@@ -78,7 +80,7 @@ impl Record {
             None
         })?;
         self.notes.push(note);
-self.start_again();
+        self.start_again();
         Some(finer.refinement())
     }
 

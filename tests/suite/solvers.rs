@@ -90,3 +90,21 @@ means = [integrate(2 * x * p[0], x, 0, 1), log(ode(grow, 1, 0, 1)), sinh(root(si
         }
     }
 }
+
+#[test]
+fn an_integral_to_infinity_is_right_in_any_units() {
+    for integral in [
+        "integrate(exp(-x / 1e14) / 1e14, x, 0, inf)",
+        "integrate(exp(x * 1e6) * 1e6, x, -inf, 0)",
+        "integrate(exp(-abs(x) / 1e9) / 2e9, x, -inf, inf)",
+    ] {
+        let model = model(&format!("A ~ uniform(0, 10)\n3 ~ normal({}, 0.1)", integral.replacen('(', "(A * ", 1)));
+        let fit = Mcmc::new(&model).chains(16).warmup(30).draws(100).seed(1).run(&manychain::Device::cpu()).unwrap();
+        assert_mean(fit.summary(), "A", 3.0);
+    }
+}
+
+#[test]
+fn a_pole_is_no_root() {
+    assert!(value(&model("a ~ uniform(3, 4)\nloglike += root(tan(x) - a, x, 1.5, 3)"), &[3.5]).is_nan());
+}

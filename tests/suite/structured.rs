@@ -145,3 +145,37 @@ fn censoring_splits_any_argument_by_its_rows() {
         }
     }
 }
+
+#[test]
+fn a_hidden_state_that_falls_far_behind_comes_back() {
+    let model = model(
+        "y = concat([0 for k in 0..10], [25, 25, 25], [0 for k in 0..10], [25 for k in 0..10])
+m ~ uniform(15, 35)\ny ~ hmm([1, 0], [[0.95, 0.05], [0, 1]], normal(0, 1), normal(m, 1))",
+    );
+    assert!(model.pointwise_log_likelihoods(&[25.0]).unwrap()[0].iter().all(|own| own.is_finite()));
+    for device in devices() {
+        // By an exact sum over the change points.
+        let run = manychain::Nested::new(&model).live(1000).seed(1).run(&device).unwrap();
+        assert_close(run.log_evidence().mean, -975.18, 4.0 * run.log_evidence().sd, "ln Z");
+        let fit = manychain::Mcmc::new(&model)
+            .sampler(manychain::Sampler::Nuts)
+            .chains(16)
+            .draws(200)
+            .seed(1)
+            .run(&device)
+            .unwrap();
+        assert_mean(fit.summary(), "m", 25.0);
+    }
+}
+
+#[test]
+fn a_kernel_that_sums_over_its_pairs_is_refused() {
+    let source = |distance: &str| {
+        format!(
+            "l ~ uniform(0.1, 10)\nk(a, b) = exp(-{distance} / l^2)\n[0.1, 0.5, 0.4] ~ gp(0, k, [[0, 0], [0, 1], [1, 0]], noise=0.1)"
+        )
+    };
+    let error = manychain::Model::builder(&source("sum((a - b)^2)")).build().unwrap_err();
+    assert!(error.to_string().contains("(a - b)^2 @ [1, 1]"), "{error}");
+    assert_eq!(model(&source("((a - b)^2 @ [1, 1])")).dimension(), 1);
+}

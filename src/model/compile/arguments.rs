@@ -227,7 +227,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
         if emissions.iter().any(|own| own.continuous.is_some() != emissions[0].continuous.is_some()) {
             return Err(span.slip("the states of `hmm` cannot have both discrete and continuous distributions"));
         }
-        Ok(Law::new("hmm", Family::Hidden(emissions), arguments, whole))
+        let point = vec![0.3; self.dimension + 1];
+        let has_zeros =
+            whole.iter().any(|own| own.expr.is_stepped() || !own.expr.at(&point).iter().all(|&chance| chance > 1e-15));
+        Ok(Law { has_zeros, ..Law::new("hmm", Family::Hidden(emissions), arguments, whole) })
     }
 
     /// A symmetric matrix, packed.
@@ -288,6 +291,18 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 .slip("the kernel must give one number for each pair; read a matrix's columns as `a[:, 0]`"));
         }
         if let Some(ours) = self.probe(matrix.expr) {
+            let first = Value::Array(Array::new(
+                x.expr.slice(0, 1, width.min(x.expr.len())),
+                &[&[pairs.min(1)], each].concat(),
+                x.random,
+            ));
+            let alone = self
+                .apply(function, vec![first.clone(), first], kernel.span)
+                .and_then(|own| self.as_array(own, kernel.span));
+            let alone = alone.ok().and_then(|own| self.probe(own.expr)).unwrap_or_default();
+            if alone.iter().zip(&ours).take(1).any(|(alone, ours)| (alone - ours).abs() > 1e-9 * alone.abs()) {
+                return Err(kernel.span.slip("the kernel gets all pairs at once, and this sum runs over the pairs too; for a distance between rows, write `(a - b)^2 @ [1, 1]` with a 1 for each column"));
+            }
             let mirrored = self.apply(function, vec![b, a], kernel.span)?;
             let theirs = self.probe(self.as_array(mirrored, kernel.span)?.expr).unwrap_or_default();
             let scale = ours.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));

@@ -20,6 +20,8 @@ pub(super) struct Law<'g> {
     pub whole: Vec<Array<'g>>,
     pub covariance: Option<Covariance<'g>>,
     pub bounds: Option<[Array<'g>; 2]>,
+    /// Whether a hidden chain has a probability of 0, or nearly, at an ordinary point.
+    pub has_zeros: bool,
 }
 
 /// The log density of a value that lies in the law's interval.
@@ -47,7 +49,7 @@ pub(super) fn unbalanced(sums: Expr, tolerance: f64) -> Option<String> {
 
 impl<'g> Law<'g> {
     pub fn new(name: &'static str, family: Family, arguments: Vec<Array<'g>>, whole: Vec<Array<'g>>) -> Self {
-        Self { name, family, arguments, whole, covariance: None, bounds: None }
+        Self { name, family, arguments, whole, covariance: None, bounds: None, has_zeros: false }
     }
 
     pub fn exprs(&self) -> Vec<Expr<'g>> {
@@ -180,9 +182,10 @@ impl<'g> Law<'g> {
                 let classes = self.classes(value, self.whole[0].expr.len() + 1)?;
                 summed(ordered_logistic(&classes, arguments[0], self.whole[0].expr), &value.shape)
             }
-            Family::Hidden(_) => {
-                summed(hidden::log_likelihood(self.whole[0].expr, self.whole[1].expr, &self.by_state(x)), &[])
-            }
+            Family::Hidden(_) => summed(
+                hidden::log_likelihood(self.whole[0].expr, self.whole[1].expr, &self.by_state(x), self.has_zeros),
+                &[],
+            ),
         })
     }
 

@@ -9,6 +9,8 @@ use crate::model::syntax::{Checked, Span, Term};
 /// The points of the Gauss-Legendre rule on each panel, and the panels of an infinite range.
 const POINTS: usize = 16;
 const INFINITE_PANELS: usize = 4;
+/// Once refined, an infinite range is covered evenly in the logarithm of the distance, this far either way (10^30).
+const REACH: f64 = 69.0;
 const ROOT_STEPS: usize = 20;
 /// No Runge-Kutta step is longer than the whole range over this.
 const ODE_STEPS: f64 = 128.0;
@@ -31,12 +33,21 @@ fn gauss_legendre() -> [(f64, f64); POINTS] {
 }
 
 /// The point that `share` of the way through a range stands for, and its slope against the share.
-fn stretch<'g>(low: Expr<'g>, high: Expr<'g>, share: Expr<'g>) -> [Expr<'g>; 2] {
+///
+/// The usual map of an infinite range suits a scale near 1. The `wide` one sees any, and so shows where that fails.
+fn stretch<'g>(low: Expr<'g>, high: Expr<'g>, share: Expr<'g>, wide: bool) -> [Expr<'g>; 2] {
     let [low_sign, high_sign] = [low, high].map(|end| end.number().filter(|end| end.is_infinite()).map(f64::signum));
     let (ahead, behind) = (share / (1.0 - share), (1.0 - share) / share);
     let (ahead_slope, behind_slope) = ((1.0 - share).square().reciprocal(), -share.square().reciprocal());
+    let (side, outward) = (share * 2.0 - 1.0, |side: Expr<'g>| (side * REACH).exp());
     match (low_sign, high_sign) {
         (None, None) => [low + (high - low) * share, high - low],
+        (None, Some(sign)) if wide => [low + outward(side) * sign, outward(side) * (2.0 * REACH * sign)],
+        (Some(sign), None) if wide => [high + outward(side) * sign, outward(side) * (-2.0 * REACH * sign)],
+        (Some(from), Some(to)) if wide => {
+            let distance = outward(side.abs() * 2.0 - 1.0);
+            [side.below(0.0).select(-distance, distance), distance * (2.0 * REACH * (to - from))]
+        }
         (None, Some(sign)) => [low + ahead * sign, ahead_slope * sign],
         (Some(sign), None) => [high + behind * sign, behind_slope * sign],
         (Some(from), Some(to)) => [(ahead - behind) * to, (ahead_slope - behind_slope) * ((to - from) / 2.0)],
@@ -66,12 +77,13 @@ impl<'a, 'g> Compiler<'a, 'g> {
         if [&low, &high].iter().any(|end| is_infinite(end) && end.expr.number().is_none()) {
             return Err(span.slip("a limit must be infinite for all elements or for none"));
         }
-        let panels = self.refined(if is_infinite(&low) || is_infinite(&high) { INFINITE_PANELS } else { 1 }, span);
+        let (is_endless, wide) = (is_infinite(&low) || is_infinite(&high), self.inputs.refinement > 0);
+        let panels = self.refined(if is_endless { INFINITE_PANELS << (2 * u32::from(wide)) } else { 1 }, span);
         let scan = self.builder.scan(panels);
         let panel = if panels == 1 { self.builder.number(0.0) } else { scan.step(|step| step as f64) };
         let (mut total, len) = (Array::scalar(self.builder.number(0.0)), low.shape.iter().product());
         for (point, weight) in gauss_legendre() {
-            let [x, slope] = stretch(low.expr, high.expr, (panel + point) / panels as f64);
+            let [x, slope] = stretch(low.expr, high.expr, (panel + point) / panels as f64, wide);
             let height = self.with_local(name, low.map(|_| x.repeat_to(len)), |compiler| compiler.array(formula))?;
             let width = low.map(|_| (slope * (weight / panels as f64)).repeat_to(len));
             total = Array::zip(&[&total, &height, &width], |x| x[0] + x[1] * x[2]).map_err(|fault| span.slip(fault))?;
@@ -124,7 +136,9 @@ impl<'a, 'g> Compiler<'a, 'g> {
 
         let found = rises.or(falls).select(found, f64::NAN).held();
         let (value, slope) = at(found)?;
-        let found = found.steered(-value * slope.reciprocal()).settled();
+        // A pole changes sign too, but the formula grows toward it.
+        let is_pole = value.abs().above(at_low.abs().max(at_high.abs()));
+        let found = is_pole.select(f64::NAN, found).steered(-value * slope.reciprocal()).settled();
         let [alone, together] = [at_low, at_mixed].map(|value| self.probe(value.slice(0, 1, 1)).unwrap_or_default());
         if alone.iter().zip(together).any(|(alone, together)| (alone - together).abs() > 1e-6 * (1.0 + alone.abs())) {
             return Err(formula.span.slip(format!("`root` solves for each element by itself, so `{name}` cannot go into a sum here; write `[root(...) for i in 0..N]`")));

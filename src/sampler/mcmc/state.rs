@@ -84,9 +84,9 @@ impl<'a> McmcState<'a> {
                 self.record.earlier_gradients = self.record.tally.evaluations;
                 self.choices.has_fallen_back = true;
             }
-            Step::Recentre(scored) => {
+            Step::Recentre(scored, positions) => {
                 (self.choices.scored, self.choices.recentrings) = (scored, self.choices.recentrings + 1);
-                carried = Some(walk.plan.model.to_given(&walk.positions()));
+                carried = Some(positions);
             }
             Step::Finer(refinement) => self.choices.refinement = refinement,
         }

@@ -58,8 +58,8 @@ pub(super) enum Step {
     TooCoarse(String),
     /// The gradient sampler failed in a way that slices do not.
     Unsuited,
-    /// These coordinates would be better as standard scores.
-    Recentre(Vec<bool>),
+    /// These coordinates would be better as standard scores, with the chains at these points of the given model.
+    Recentre(Vec<bool>, Vec<f64>),
     /// The model's solvers need their steps doubled this often.
     Finer(u32),
     Ended(Box<ChainRun>),
@@ -176,9 +176,10 @@ impl Walk {
         if scored.is_empty() || *recentrings == RECENTRINGS || self.recent.len() < RECENT_DRAWS / 8 {
             return None;
         }
-        Some(given.revised_scores(scored, &model.to_given(&self.recent_points())))
-            .filter(|revised| revised != scored)
-            .map(Step::Recentre)
+        let (draws, mut positions) = (model.to_given(&self.recent_points()), model.to_given(&self.positions()));
+        let (revised, were_caught) =
+            (given.revised_scores(scored, &draws), given.free_from_necks(&mut positions, &draws));
+        (were_caught || revised != *scored).then_some(Step::Recentre(revised, positions))
     }
 
     pub fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
