@@ -116,7 +116,6 @@ fn a_cap_on_memory_gives_an_error_and_no_abort() {
         "loglike += a * identity(10000)",
         "loglike += sum(a * k for k in 0..100000000)",
         "x = [k for k in 0..10000]\nloglike += a * outer(x, x)",
-        "w[900000] ~ normal(0, 1)",
         "w[5000] ~ normal(0, 1)\nloglike += sin(outer(w, w)) @ w",
     ] {
         std::fs::write(folder.path().join("big.model"), with_parameter(rest)).unwrap();

@@ -50,7 +50,8 @@ fn every_sampler_resumes_to_the_same_files() {
         model("x[2] ~ normal(0, 1)\ns ~ exponential(1)\n1 ~ normal(x[0] + x[1], 0.3 + s)\nderived u = exp(x[0])");
     let named = |sampler| Mcmc::new(&model).sampler(sampler).chains(8).warmup(40).draws(30).seed(1);
     for device in devices() {
-        assert_resumes(Nested::new(&model).live(200).refine(true).seed(1), &model, &device, 1);
+        // A resumed nested run takes one step to find that it is deep enough, and another to end.
+        assert_resumes(Nested::new(&model).live(200).refine(true).seed(1), &model, &device, 2);
         let plain = [
             Coordinate, HitAndRun, Block, Ensemble, Stretch, Elliptical, Metropolis, Tempering, Hmc, Nuts, Chees, Laps,
         ]
