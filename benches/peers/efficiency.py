@@ -56,7 +56,10 @@ def per_gradient(folder: Path) -> None:
         cells = []
         # The largest would take hours with 100 chains and an identity metric.
         chains = 16 if name in ("item_response", "stochastic_volatility_sp500") else 100
-        settings: list[dict[str, object]] = [{"metric": "unit", "warmup": 1000, "draws": 1000}, {"draws": 1000}]
+        settings: list[dict[str, object]] = [
+            {"metric": "unit", "centring": "written", "warmup": 1000, "draws": 1000},
+            {"draws": 1000},
+        ]
         for options in settings:
             run, ess = sample(targets(folder)[name], sampler="chees", chains=chains, device="cpu", **options)
             rate = ess / run.summary["gradients"]

@@ -2,14 +2,15 @@
 
 use crate::plot::Panel;
 use crate::{Result, ess, heading};
-use manychain::{AcceptanceMean, Criterion, Device, Jitter, Mcmc, Metric, Model, Sampler};
+use manychain::{AcceptanceMean, Centring, Criterion, Device, Jitter, Mcmc, Metric, Model, Sampler};
 
 const LEAPFROGS: [usize; 9] = [2, 4, 8, 16, 32, 64, 128, 256, 512];
 
 /// The least effective sample size of any column or its square, for each gradient after the warm-up.
 fn one_efficiency(settings: Mcmc, device: &Device) -> Result<f64> {
-    // An identity metric leaves the lengths something to do.
-    let run = settings.metric(Metric::Unit).chains(64).warmup(1000).draws(1000).run(device)?;
+    // An identity metric, and the banana as written, leave the lengths something to do.
+    let run =
+        settings.metric(Metric::Unit).centring(Centring::Written).chains(64).warmup(1000).draws(1000).run(device)?;
     let mut least = f64::INFINITY;
     for column in run.columns() {
         let mean = column.iter().sum::<f64>() / column.len() as f64;

@@ -75,3 +75,16 @@ def test_arviz_reads_the_statistics_of_nuts(tmp_path):
     assert stats["diverging"].values.sum() == summary["gradient"]["divergences"]
     assert stats["acceptance_rate"].values.mean() == pytest.approx(summary["gradient"]["acceptance"])
     assert stats["tree_depth"].shape == stats["energy"].shape == (4, 500)
+
+
+@pytest.mark.parametrize("command", ["sample", "nested"])
+def test_arviz_reads_pointwise_likelihoods_and_predictions(tmp_path, command):
+    run(tmp_path, command, "labelled.model", "--pointwise", "--predictive")
+    data = arviz.from_netcdf(tmp_path / "out" / "run.nc")
+    observed, posterior = data["observed_data"]["y"].values, data["posterior"]
+    centres = posterior["a"].values[..., [0, 1, 0]] + np.cos(posterior["phi"].values)[..., None] / 10
+    assert list(observed) == [1, 2, 1.5]
+    expected = -0.5 * (observed - centres) ** 2 - 0.5 * np.log(2 * np.pi)
+    assert np.allclose(data["log_likelihood"]["y"].values, expected, atol=1e-9)
+    noise = data["posterior_predictive"]["y"].values - centres
+    assert abs(noise.mean()) < 0.05 and abs(noise.std() - 1) < 0.05

@@ -196,7 +196,15 @@ fn offsets_and_tiny_units_stay_in_f32() {
 #[test]
 #[ignore = "slow"]
 fn long_sums_poor_conditioning_and_wild_scales_are_right() {
-    devices().iter().for_each(|device| slow_cases().iter().for_each(|case| _ = case.run(device)));
+    for device in devices() {
+        for case in slow_cases() {
+            // A software driver would take many minutes over the default live points.
+            match device.info().software && case.name == "a million rows" {
+                true => case.assert_right(Nested::new(&case.model).live(200).seed(1).run(&device).unwrap().summary()),
+                false => _ = case.run(&device),
+            }
+        }
+    }
 }
 
 #[test]
