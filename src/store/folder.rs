@@ -18,6 +18,8 @@ pub struct RunFolder {
     pub(super) extras: Extras,
     pub(super) has_results: bool,
     was_created: bool,
+    /// False if `run.model` was there already, when it may be the user's own file.
+    owns_model: bool,
     _lock: File,
 }
 
@@ -47,7 +49,7 @@ impl RunFolder {
         let refuse =
             |cause: io::Error| Error::Input(format!("cannot use {} as the run folder: {cause}", path.display()));
         ensure!(!path.as_os_str().is_empty(), "the run folder's name is empty");
-        let was_created = !path.exists();
+        let (was_created, owns_model) = (!path.exists(), !path.join(MODEL_FILE).exists());
         fs::create_dir_all(&path).map_err(refuse)?;
         let check = || {
             let is_partial = path.join(checkpoint::FILE).exists() && !path.join(SUMMARY_FILE).exists();
@@ -64,7 +66,7 @@ impl RunFolder {
         let mut file = check().and_then(|()| lock(&path, true))?;
         check()?;
         let written = file.write_all(model.source().as_bytes());
-        let folder = Self { path, extras: Extras::default(), has_results: false, was_created, _lock: file };
+        let folder = Self { path, extras: Extras::default(), has_results: false, was_created, owns_model, _lock: file };
         written.map_err(|source| folder.failure(MODEL_FILE, source))?;
         folder.write(INPUTS_FILE, |out| model.write_stored(out))?;
         Ok(folder)
@@ -74,7 +76,14 @@ impl RunFolder {
     pub fn reopen(path: impl Into<PathBuf>) -> Result<Self> {
         let path: PathBuf = path.into();
         super::check_folder(&path)?;
-        Ok(Self { _lock: lock(&path, false)?, path, extras: Extras::default(), has_results: true, was_created: false })
+        Ok(Self {
+            _lock: lock(&path, false)?,
+            path,
+            extras: Extras::default(),
+            has_results: true,
+            was_created: false,
+            owns_model: false,
+        })
     }
 
     /// Asks for pointwise log likelihoods or predictive draws.
@@ -166,7 +175,8 @@ impl RunFolder {
 impl Drop for RunFolder {
     fn drop(&mut self) {
         if !self.has_results {
-            FIRST_FILES.iter().for_each(|name| _ = fs::remove_file(self.path.join(name)));
+            let own = FIRST_FILES.iter().filter(|&&name| name != MODEL_FILE || self.owns_model);
+            own.for_each(|name| _ = fs::remove_file(self.path.join(name)));
             if self.was_created {
                 _ = fs::remove_dir(&self.path);
             }

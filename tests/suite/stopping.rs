@@ -87,3 +87,15 @@ fn sizes_are_stated_or_refused_before_sampling() {
     let outcome = manychain(folder.path(), "nested g.model --live 1000000000");
     assert!(outcome.status == 2 && outcome.err.contains("GB"), "{}", outcome.err);
 }
+
+#[test]
+fn a_refused_run_leaves_a_model_that_was_kept_in_its_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("run.model");
+    std::fs::write(&file, "x ~ normal(0, 1)").unwrap();
+    assert_eq!(manychain(folder.path(), "nested run.model --live 1 --out .").status, 2);
+    assert_eq!(
+        (std::fs::read_dir(folder.path()).unwrap().count(), std::fs::read(file).unwrap()),
+        (1, "x ~ normal(0, 1)".into())
+    );
+}
