@@ -11,6 +11,7 @@ import math
 import sys
 from pathlib import Path
 from statistics import NormalDist
+from typing import Any
 
 from command import manychain, own_model
 
@@ -49,6 +50,22 @@ def truths(folder: Path, name: str) -> dict[str, tuple[float, float, float]]:
     }
 
 
+def report(
+    name: str, summary: dict[str, Any], known: dict[str, tuple[float, float, float]], decimals: int
+) -> tuple[bool, float]:
+    """Prints a run's row against each column's true mean, sd and error. Gives its verdict, and the worst sd ratio."""
+    pairs = [(summary["parameters"][column], truth) for column, truth in known.items()]
+    worst = max(abs(ours["mean"] - mean) / math.hypot(ours["mcse"], error) for ours, (mean, _, error) in pairs)
+    ratio = max((ours["sd"] / sd for ours, (_, sd, _) in pairs), key=lambda ratio: abs(math.log(ratio)))
+    # Chance would pass this limit in one run of a thousand.
+    limit = NormalDist().inv_cdf(1 - 0.0005 / len(pairs))
+    least = min(ours["ess"] for ours, _ in pairs)
+    figures = f"{summary['seconds']['total']:.{decimals}f} | {least:.0f} | {worst:.1f} ({limit:.1f}) | {ratio:.2f}"
+    print(f"| {name} | {summary['sampler']} | {figures} | {'yes' if summary['trusted'] else 'NO'} |", flush=True)
+    print(*summary["warnings"], sep="\n", end="\n" * bool(summary["warnings"]), file=sys.stderr)
+    return worst < limit and summary["trusted"], ratio
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -61,16 +78,7 @@ def main() -> None:
         if not any(name.endswith(wanted) for wanted in arguments.only.split(",")):
             continue
         summary = manychain("sample", *model, *options, *([] if "--seed" in options else ["--seed", 1])).summary
-        pairs = [(summary["parameters"][column], truth) for column, truth in truths(arguments.folder, name).items()]
-        worst = max(abs(ours["mean"] - mean) / math.hypot(ours["mcse"], error) for ours, (mean, _, error) in pairs)
-        ratio = max((ours["sd"] / sd for ours, (_, sd, _) in pairs), key=lambda ratio: abs(math.log(ratio)))
-        # Chance would pass this limit in one run of a thousand.
-        limit = NormalDist().inv_cdf(1 - 0.0005 / len(pairs))
-        least = min(ours["ess"] for ours, _ in pairs)
-        all_right &= worst < limit and summary["trusted"]
-        figures = f"{summary['seconds']['total']:.1f} | {least:.0f} | {worst:.1f} ({limit:.1f}) | {ratio:.2f}"
-        print(f"| {name} | {summary['sampler']} | {figures} | {'yes' if summary['trusted'] else 'NO'} |", flush=True)
-        print(*summary["warnings"], sep="\n", end="\n" * bool(summary["warnings"]), file=sys.stderr)
+        all_right &= report(name, summary, truths(arguments.folder, name), decimals=1)[0]
     sys.exit(0 if all_right else 1)
 
 

@@ -7,13 +7,12 @@ FOLDER holds reference/posteriordb/NAME/data.json and truth.json. Any further op
 
 import argparse
 import json
-import math
 import re
 import sys
 from pathlib import Path
-from statistics import NormalDist
 
 from command import ROOT, manychain, own_model
+from gym import report
 
 NAMES = sorted(path.stem for path in (ROOT / "examples/models/posteriordb").glob("*.model"))
 
@@ -40,16 +39,9 @@ def main() -> None:
     for name in arguments.only.split(","):
         summary = manychain("sample", *arguments_of(arguments.folder, name), *options).summary
         truths = json.loads((arguments.folder / "reference/posteriordb" / name / "truth.json").read_text())
-        pairs = [(summary["parameters"][our_name(column)], truth) for column, truth in truths["parameters"].items()]
-        worst = max(abs(own["mean"] - true["mean"]) / math.hypot(own["mcse"], true["mcse_mean"]) for own, true in pairs)
-        ratio = max((own["sd"] / true["sd"] for own, true in pairs), key=lambda ratio: abs(math.log(ratio)))
-        # Chance would pass this limit in one run of a thousand.
-        limit = NormalDist().inv_cdf(1 - 0.0005 / len(pairs))
-        least = min(own["ess"] for own, _ in pairs)
-        all_right &= worst < limit and abs(ratio - 1) < 0.1 and summary["trusted"]
-        figures = f"{summary['seconds']['total']:.2f} | {least:.0f} | {worst:.1f} ({limit:.1f}) | {ratio:.2f}"
-        print(f"| {name} | {summary['sampler']} | {figures} | {'yes' if summary['trusted'] else 'NO'} |", flush=True)
-        print(*summary["warnings"], sep="\n", end="\n" * bool(summary["warnings"]), file=sys.stderr)
+        known = {our_name(key): (own["mean"], own["sd"], own["mcse_mean"]) for key, own in truths["parameters"].items()}
+        is_right, ratio = report(name, summary, known, decimals=2)
+        all_right &= is_right and abs(ratio - 1) < 0.1
     sys.exit(0 if all_right else 1)
 
 

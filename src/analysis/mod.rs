@@ -14,4 +14,4 @@ pub use evidence::{Estimate, Evidence, live_counts};
 pub(crate) use mixture::{Component, fit_mixture};
 pub(crate) use psis::MAX_PARETO_K;
 pub use psis::SmoothedWeights;
-pub(crate) use resample::resample;
+pub(crate) use resample::{resample, resample_rows};

@@ -16,3 +16,9 @@ pub(crate) fn resample(weights: &[f64], count: usize, seed: u64) -> Vec<usize> {
     };
     (0..count).map(next).collect()
 }
+
+/// The same draws from `rows`, which has one row for each weight.
+pub(crate) fn resample_rows(rows: &[f64], weights: &[f64], count: usize, seed: u64) -> Vec<f64> {
+    let width = rows.len() / weights.len();
+    resample(weights, count, seed).into_iter().flat_map(|row| &rows[row * width..][..width]).copied().collect()
+}

@@ -16,6 +16,11 @@ use serde::{Deserialize, Serialize};
 /// Within one job, no chain may end in a row that another starts from.
 pub type Route = [u32; 2];
 
+/// Routes on which chain i stays in row i.
+pub fn in_place(chains: usize) -> Vec<Route> {
+    (0..chains as u32).map(|row| [row; 2]).collect()
+}
+
 /// Draws for many chains to make. Chain i follows `routes[i]`.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {

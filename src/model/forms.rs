@@ -46,6 +46,17 @@ impl Model {
         Ok(self.unconstrained.get_or_init(|| model.into()))
     }
 
+    /// A given model with these coordinates as standard scores. With none, nothing is compiled twice.
+    pub(crate) fn in_form(&self, is_unconstrained: bool, scored: &[bool]) -> Result<Self> {
+        if scored.contains(&true) {
+            self.reformed(Form { is_unconstrained, scored: scored.to_vec(), only_term: None })
+        } else if is_unconstrained {
+            self.unconstrained().cloned()
+        } else {
+            Ok(self.clone())
+        }
+    }
+
     /// Whether it has an integral, an ODE or a root search.
     pub(crate) fn is_discretised(&self) -> bool {
         self.discretised.is_some()

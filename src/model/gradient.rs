@@ -31,13 +31,13 @@ impl Slopes {
 }
 
 impl Model {
-    /// The unconstrained model, for a method that needs its gradient.
-    pub(crate) fn differentiable(&self) -> Result<&Self> {
+    /// Refuses a model that has no gradient.
+    pub(crate) fn need_gradient(&self) -> Result<()> {
         ensure!(
             self.likelihood.closure.is_none(),
             "a likelihood given as a Rust function has no gradient; use a slice sampler"
         );
-        self.unconstrained()
+        Ok(())
     }
 
     /// For an unconstrained model.

@@ -27,7 +27,7 @@ mod variable;
 pub use builder::ModelBuilder;
 pub use builtin::{BUILT_IN_MODELS, BuiltIn};
 pub(crate) use data::read_numbers;
-pub(crate) use forms::Form;
+use forms::Form;
 pub(crate) use gradient::{Slope, Slopes};
 pub(crate) use mvnormal::factor;
 pub use observed::Observation;
@@ -227,7 +227,7 @@ impl Model {
         let no_likelihood = self.likelihood.terms.is_empty() && self.likelihood.closure.is_none();
         let notes = [
             no_likelihood.then_some("the model has no likelihood, so the draws are of its prior"),
-            (!self.requirements.is_empty())
+            self.has_requirements()
                 .then_some("`require` restricts the prior, which is renormalised; it adds nothing to ln Z"),
         ];
         notes.into_iter().flatten().map(String::from).collect()
@@ -383,6 +383,10 @@ impl Model {
     pub(crate) fn is_hierarchical(&self) -> bool {
         let varies = |&input: &Id| self.graph.constant(input).is_none();
         self.parameters.iter().any(|parameter| parameter.variable.size() > 1 && parameter.inputs.iter().any(varies))
+    }
+
+    pub(crate) fn has_requirements(&self) -> bool {
+        !self.requirements.is_empty()
     }
 
     pub(crate) fn has_flat_prior(&self) -> bool {

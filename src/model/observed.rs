@@ -12,8 +12,6 @@ use std::sync::Arc;
 
 /// Rows of parameters that are worked on together. Each such batch has its own random stream.
 const BATCH: usize = 64;
-/// The key of those streams, beside the ones in src/random.rs.
-const PREDICTIONS: u64 = 64;
 
 /// The left side of an observed `~` statement.
 #[derive(Clone, Debug)]
@@ -100,7 +98,7 @@ impl Model {
         let points = self.points_of(draws)?;
         let one = |(index, Statement { observation, family, inputs, .. }): (usize, &Statement)| {
             self.by_batch(inputs, &points, |batch, rows, count| {
-                let mut rng = random::stream(seed, [PREDICTIONS, index as u64, batch as u64]);
+                let mut rng = random::stream(seed, [random::PREDICTIONS, index as u64, batch as u64]);
                 simulate::draw(family, &observation.shape, rows, count, &mut rng)
             })
         };

@@ -1,5 +1,6 @@
 //! Tries a model at draws from its prior, without sampling.
 
+use crate::analysis::moments::quantile;
 use crate::model::EXCLUDED;
 use crate::summary::finite;
 use crate::{Model, Result, random};
@@ -25,6 +26,15 @@ pub struct PriorCheck {
     pub gradient_error: Option<f64>,
     /// What the model and the draws give cause for.
     pub warnings: Vec<String>,
+}
+
+/// The range of the middle four fifths of the log likelihoods at `count` prior draws, or 0 if none is possible.
+pub(super) fn likelihood_span(model: &Model, count: usize, seed: u64) -> Result<f64> {
+    let densities = model.densities()(&model.draw_prior(count, seed, u64::MAX)?);
+    let mut heights: Vec<f64> =
+        densities.iter().filter(|density| density.is_possible()).map(|density| density.likelihood).collect();
+    heights.sort_by(f64::total_cmp);
+    Ok(if heights.is_empty() { 0.0 } else { quantile(&heights, 0.9) - quantile(&heights, 0.1) })
 }
 
 impl PriorCheck {
@@ -56,7 +66,7 @@ impl PriorCheck {
             points.chunks(model.dimension).zip(&values).filter(|&(_, &value)| value > EXCLUDED && !is_nan(value));
         let some: Vec<f64> = possible.take(GRADIENT_POINTS).flat_map(|(point, _)| point).copied().collect();
         let mut gradient_error = None;
-        if let (Ok(free), false) = (model.differentiable(), some.is_empty()) {
+        if let (Ok(free), false) = (model.need_gradient().and_then(|()| model.unconstrained()), some.is_empty()) {
             let points = model.to_form_of(free, &some);
             let error = check_gradient(free, &points, seed);
             if !error.is_finite() {

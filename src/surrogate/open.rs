@@ -4,9 +4,8 @@
 //! is cut opposite the draws' mean, and then stretched over the real line.
 
 use crate::analysis::moments::{circular, wrap};
-use crate::analysis::resample;
+use crate::analysis::{resample, resample_rows};
 use crate::error::ensure;
-use crate::model::Form;
 use crate::{Model, Result};
 use serde::{Deserialize, Serialize};
 
@@ -80,11 +79,7 @@ pub(crate) struct Open {
 
 impl Open {
     pub(super) fn new(model: &Model, layout: Layout) -> Result<Self> {
-        let free = match layout.scored.contains(&true) {
-            true => model.reformed(Form { is_unconstrained: true, scored: layout.scored.clone(), only_term: None })?,
-            false => model.unconstrained()?.clone(),
-        };
-        Ok(Self { layout, free })
+        Ok(Self { free: model.in_form(true, &layout.scored)?, layout })
     }
 
     pub fn around(model: &Model, sample: &Sample) -> Result<Self> {
@@ -93,13 +88,8 @@ impl Open {
             let angles = sample.points.iter().skip(axis).step_by(model.dimension).copied();
             circle[0] = circular(angles.zip(sample.weights.iter().copied()), *circle).0;
         }
-        let draws = resample(&sample.weights, SCORED_DRAWS, 0)
-            .into_iter()
-            .flat_map(|row| &sample.points[row * model.dimension..][..model.dimension]);
-        Self::new(
-            model,
-            Layout { circles, scored: model.revised_scores(&model.all_scores(), &draws.copied().collect::<Vec<_>>()) },
-        )
+        let draws = resample_rows(&sample.points, &sample.weights, SCORED_DRAWS, 0);
+        Self::new(model, Layout { circles, scored: model.revised_scores(&model.all_scores(), &draws) })
     }
 
     pub fn dimension(&self) -> usize {

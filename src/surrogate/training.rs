@@ -145,7 +145,7 @@ impl<'a> FlowTraining<'a> {
         let gaussian = Flow { model: model.clone(), open, fitted };
         let mut flows = [gaussian.clone(), gaussian];
         flows[0].fitted.weights = trained;
-        for flow in flows.iter_mut().filter(|_| model.required_share(seed).is_some()) {
+        for flow in flows.iter_mut().filter(|_| model.has_requirements()) {
             flow.fitted.allowed = flow.allowed_share(SHARE_DRAWS, seed);
         }
         let [mut flow, gaussian] = flows;

@@ -3,7 +3,7 @@
 use super::kept::Kept;
 use super::plan::Plan;
 use super::{ChainRun, starts};
-use crate::analysis::{MAX_PARETO_K, resample};
+use crate::analysis::{MAX_PARETO_K, resample, resample_rows};
 use crate::sampler::pathfinder::Paths;
 use crate::sampler::record::Record;
 use crate::sampler::refine;
@@ -45,11 +45,7 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
         summary.warnings.push("Pareto k is above 0.5, so the tails may be too light and `mcse` too small".into());
     }
 
-    let posterior: Vec<f64> = resample(weights, CHECKED_DRAWS, seed)
-        .into_iter()
-        .flat_map(|row| &points[row * model.dimension..][..model.dimension])
-        .copied()
-        .collect();
+    let posterior = resample_rows(&points, weights, CHECKED_DRAWS, seed);
     if let Some(refinement) = record.check_solvers(&plan.given, &model.to_given(&posterior), &mut summary) {
         let [given, model] = [&plan.given, &plan.model].map(|model| model.at_refinement(refinement).map(Arc::new));
         record.device = device;

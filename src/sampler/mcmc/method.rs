@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::starts;
-use crate::backend::{Job, Route};
+use crate::backend::{Job, in_place};
 use crate::sampler::ensemble::{Ensemble, EnsembleSettings};
 use crate::sampler::gradient::{Gradient, GradientSettings, Nuts, Trajectories, TrajectorySettings};
 use crate::sampler::lines::{EllipseMachine, Interval, LinesMachine, MetropolisMachine};
@@ -106,7 +106,7 @@ fn settle(setup: Setup, warmup: usize, record: &mut Record) -> Result<(Vec<f64>,
     let mut slices = Slices::<LinesMachine>::new(Setup { seed, ..setup }, settings)?;
     let sweeps = (warmup / 4).clamp(SETTLING_SWEEPS[0], SETTLING_SWEEPS[1]);
     slices.begin_warmup(0, sweeps, None);
-    let routes: Vec<Route> = (0..chains as u32).map(|chain| [chain; 2]).collect();
+    let routes = in_place(chains);
     let mut records = vec![0.0; chains * (dimension + 1)];
     for sweep in 0..sweeps {
         record.tally.evaluations +=

@@ -3,7 +3,6 @@
 use super::method::Method;
 use super::{Centring, Init, Mcmc, Sampler};
 use crate::error::ensure;
-use crate::model::Form;
 use crate::sampler::slices::{Grouping, SliceSettings};
 use crate::sampler::tempering::MAX_RUNGS;
 use crate::sampler::{check_size, refine};
@@ -169,11 +168,10 @@ impl<'a> Mcmc<'a> {
             _ => &scored,
         };
         let is_unconstrained = matches!(method, None | Some(Method::Nuts(..) | Method::Trajectories(..)));
-        let written = if is_unconstrained { self.model.differentiable()? } else { self.model };
-        let model = Arc::new(match marks.contains(&true) {
-            true => self.model.reformed(Form { is_unconstrained, scored: marks.clone(), only_term: None })?,
-            false => written.clone(),
-        });
+        if is_unconstrained {
+            self.model.need_gradient()?;
+        }
+        let model = Arc::new(self.model.in_form(is_unconstrained, marks)?);
         let chains = self.chains_for(sampler, &model, choices.is_for_gpu)?;
         let (warmup, draws) = match sampler {
             Sampler::Pathfinder => (0, (8000 / chains).max(250)),

@@ -3,9 +3,8 @@
 use super::Init;
 use super::plan::Plan;
 use crate::analysis::Diagnoser;
-use crate::analysis::moments::quantile;
-use crate::model::Form;
 use crate::sampler::pathfinder::{Path, Paths, distinct};
+use crate::sampler::prior_check::likelihood_span;
 use crate::sampler::record::Record;
 use crate::{Model, Result, random};
 use rand::RngExt;
@@ -109,26 +108,13 @@ fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<
 
 /// Whether prior draws lie so far from the posterior that chains might never arrive.
 fn is_far(model: &Model, limit: f64, seed: u64) -> Result<bool> {
-    if model.has_flat_prior() {
-        return Ok(true);
-    }
-    let densities = model.densities()(&model.draw_prior(OWN_PATHS, seed, u64::MAX)?);
-    let mut heights: Vec<f64> =
-        densities.iter().filter(|density| density.is_possible()).map(|density| density.likelihood).collect();
-    heights.sort_by(f64::total_cmp);
-    Ok(!heights.is_empty() && quantile(&heights, 0.9) - quantile(&heights, 0.1) > limit)
+    Ok(model.has_flat_prior() || likelihood_span(model, OWN_PATHS, seed)? > limit)
 }
 
 /// The model with a gradient. With standard scores, an optimiser has no neck to climb into.
 fn free_form(plan: &Plan) -> Result<Model> {
-    let written = plan.given.differentiable()?;
-    match (plan.model.gradient, plan.scored.contains(&true)) {
-        (Some(_), _) => Ok(Model::clone(&plan.model)),
-        (None, true) => {
-            plan.given.reformed(Form { is_unconstrained: true, scored: plan.scored.clone(), only_term: None })
-        }
-        (None, false) => Ok(written.clone()),
-    }
+    plan.given.need_gradient()?;
+    if plan.model.gradient.is_some() { Ok(Model::clone(&plan.model)) } else { plan.given.in_form(true, &plan.scored) }
 }
 
 fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {

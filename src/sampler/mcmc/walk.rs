@@ -6,7 +6,7 @@ use super::kept::Kept;
 use super::method::Method;
 use super::plan::Plan;
 use crate::archive::{Archive, exchange};
-use crate::backend::{Job, Route, Tally};
+use crate::backend::{Job, Route, Tally, in_place};
 use crate::error::ensure;
 use crate::graph::Program;
 use crate::sampler::precision::{Claims, Guard};
@@ -79,7 +79,7 @@ impl Walk {
         let reporter = plan.model.reporter();
         Ok(Self {
             guard: Guard::new(&plan.model, device),
-            routes: (0..plan.chains as u32).map(|chain| [chain; 2]).collect(),
+            routes: in_place(plan.chains),
             made: 0,
             next_check: 4,
             evaluations: 0,

@@ -5,7 +5,7 @@ use super::checks::{Batch, Checks};
 use super::points::{Dead, Points};
 use crate::analysis::moments::{log_add_exp, log_sum_exp};
 use crate::archive::{Archive, exchange};
-use crate::backend::{Job, Route, Tally};
+use crate::backend::{Job, Route, Tally, in_place};
 use crate::model::EXCLUDED;
 use crate::sampler::check_size;
 use crate::sampler::lines::{Directions, Lines, Moves};
@@ -156,7 +156,7 @@ impl Descent {
         for round in 0.. {
             let points = model.draw_prior(rows.len(), record.seed, round)?;
             self.lines.chains.set_points(&points)?;
-            let routes: Vec<Route> = (0..rows.len() as u32).map(|row| [row; 2]).collect();
+            let routes = in_place(rows.len());
             self.records.resize(rows.len() * (model.dimension + 1), 0.0);
             record
                 .tally

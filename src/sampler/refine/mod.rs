@@ -4,7 +4,7 @@ mod weighing;
 
 use super::spread::MAX_DENSE;
 use crate::analysis::moments::{mean, variance};
-use crate::analysis::{Estimate, MAX_PARETO_K, SmoothedWeights, resample};
+use crate::analysis::{Estimate, MAX_PARETO_K, SmoothedWeights, resample_rows};
 use crate::error::ensure;
 use crate::model::EXCLUDED;
 use crate::summary::RefinedEvidence;
@@ -68,11 +68,7 @@ fn prepare<'a>(
     let most = (summary.evaluations / 2).clamp(DRAWS[0], DRAWS[1]) as usize;
     let batch = most.min(BATCH).min(BATCH_VALUES / dimension);
     let (points, shares) = open.of_sample(model, &Sample::new(model, columns, weights, batch / 2, !seed)?)?;
-    let draws = resample(&shares, batch / 2, seed)
-        .into_iter()
-        .flat_map(|row| &points[row * dimension..][..dimension])
-        .copied()
-        .collect();
+    let draws = resample_rows(&points, &shares, batch / 2, seed);
     Ok(Refinery { model, open, proposal, draws, seed, batch, most_batches: most / batch, evaluations: 0 })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::analysis::moments::log_sum_exp;
 use crate::analysis::{Estimate, SmoothedWeights};
-use crate::backend::{Job, Route};
+use crate::backend::{Job, in_place};
 use crate::graph::Program;
 use crate::model::EXCLUDED;
 use crate::sampler::lines::Lines;
@@ -78,7 +78,7 @@ impl Refinery<'_> {
     fn evaluate(&mut self, lines: &mut Lines, points: Vec<f64>) -> Result<Batch> {
         let (free, dimension) = (&self.open.free, self.model.dimension);
         let (unconstrained, log_jacobians) = self.open.leave(&points);
-        let routes: Vec<Route> = (0..log_jacobians.len() as u32).map(|row| [row; 2]).collect();
+        let routes = in_place(log_jacobians.len());
         let mut records = vec![0.0; routes.len() * (dimension + 1)];
         lines.chains.set_points(&free.to_given(&unconstrained))?;
         self.evaluations +=

@@ -9,13 +9,13 @@ mod stones;
 pub(super) use ladder::MAX_RUNGS;
 
 use super::lines::{Directions, Lines, Target, slice_counts};
+use super::prior_check::likelihood_span;
 use super::slices::{NARROWING, SliceSettings};
 use super::spread::{DRAWS_PER_DIMENSION, Spread};
 use super::transition::{Outcome, Seen, Setup, Transition, Window};
 use crate::analysis::Estimate;
-use crate::analysis::moments::quantile;
 use crate::archive::{Archive, exchange};
-use crate::backend::{Job, Route, Tally};
+use crate::backend::{Job, Tally, in_place};
 use crate::model::EXCLUDED;
 use crate::summary::TemperingDetails;
 use crate::{Model, Result, Summary, random};
@@ -65,12 +65,7 @@ pub(super) struct Tempering {
 impl Tempering {
     pub fn new(setup: Setup, settings: SliceSettings, rungs: Option<usize>) -> Result<Self> {
         let Setup { model, device, starts, seed, .. } = setup;
-        let densities = model.densities()(&model.draw_prior(64, seed, u64::MAX)?);
-        let mut heights: Vec<f64> =
-            densities.iter().filter(|one| one.is_possible()).map(|one| one.likelihood).collect();
-        heights.sort_by(f64::total_cmp);
-        let span = if heights.is_empty() { 1.0 } else { quantile(&heights, 0.9) - quantile(&heights, 0.1) };
-        let powers = ladder::first_ladder(span, model.dimension, rungs);
+        let powers = ladder::first_ladder(likelihood_span(model, 64, seed)?, model.dimension, rungs);
         let rung: Vec<f64> =
             starts.chunks(model.dimension).flat_map(|start| start.iter().chain(&[0.0])).copied().collect();
         Ok(Self {
@@ -139,7 +134,7 @@ impl Tempering {
         let mut points = self.prior_draws.split_off(self.prior_draws.len() - rung_len);
         self.replicas.chunks(dimension + 1).skip(self.ladders).for_each(|replica| points.extend(&replica[..dimension]));
         self.lines.chains.set_points(&points)?;
-        let routes: Vec<Route> = (0..self.headings.len() as u32).map(|row| [row; 2]).collect();
+        let routes = in_place(self.headings.len());
         self.lines.chains.run(Job { routes: &routes, first_draw: scan as u32, draws: 1 }, &mut self.replicas)
     }
 
