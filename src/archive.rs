@@ -36,15 +36,18 @@ impl postcard::ser_flavors::Flavor for Sink<'_, '_> {
     }
 }
 
+/// Writes one item, as `postcard` reads it.
+pub(crate) fn put(out: &mut BufWriter<&mut dyn Write>, item: &impl Serialize) -> io::Result<()> {
+    let mut failure = None;
+    let written = postcard::serialize_with_flavor(item, Sink { out, failure: &mut failure });
+    written.map_err(|cause| failure.unwrap_or_else(|| io::Error::other(cause)))
+}
+
 impl Archive<'_> {
     /// Writes the item, or replaces it with the one that was written.
     pub fn item<T: Serialize + DeserializeOwned>(&mut self, item: &mut T) -> io::Result<()> {
         match self {
-            Self::Writing(out) => {
-                let mut failure = None;
-                let written = postcard::serialize_with_flavor(item, Sink { out, failure: &mut failure });
-                written.map_err(|cause| failure.unwrap_or_else(|| io::Error::other(cause)))
-            }
+            Self::Writing(out) => put(out, item),
             Self::Reading(rest) => {
                 (*item, *rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
                 Ok(())

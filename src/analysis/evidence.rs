@@ -31,7 +31,7 @@ impl std::fmt::Display for Estimate {
 }
 
 /// What a nested run's likelihoods and live counts imply.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
     /// ln Z, and its scatter over simulated prior volumes.

@@ -5,7 +5,7 @@ use crate::arguments::{
 };
 use crate::interrupt;
 use crate::progress::Bar;
-use crate::report::{self, tell};
+use crate::text::{self, tell};
 use manychain::{
     BUILT_IN_MODELS, Device, DeviceKind, Error, Extras, Mcmc, Model, ModelBuilder, Nested, Precision, Precondition,
     PriorCheck, Result, RunFolder, Sampling, Settings, Summary,
@@ -26,14 +26,14 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json } => present(&RunFolder::read_summary(run)?, json),
         Command::Devices { json: true } => format!("{:#}\n", serde_json::json!({ "devices": Device::list() })),
-        Command::Devices { json: false } => report::devices(&Device::list()),
-        Command::Models { name: None } => report::models(),
+        Command::Devices { json: false } => text::devices(&Device::list()),
+        Command::Models { name: None } => text::models(),
         Command::Models { name: Some(name) } => match BUILT_IN_MODELS.iter().find(|model| model.name == name) {
             Some(model) => model.source.to_owned(),
             None => {
                 return Err(Error::Input(format!(
                     "there is no built-in model `{name}`; they are:\n{}",
-                    report::models().trim_end()
+                    text::models().trim_end()
                 )));
             }
         },
@@ -179,7 +179,7 @@ fn drive(
 fn present(summary: &Summary, json: bool) -> String {
     summary.notes.iter().for_each(|note| tell("note", note));
     summary.warnings.iter().for_each(|warning| tell("warning", warning));
-    if json { summary.to_json() + "\n" } else { report::summary(summary) }
+    if json { summary.to_json() + "\n" } else { text::summary(summary) }
 }
 
 fn check(common: &Common) -> Result<String> {
@@ -191,7 +191,7 @@ fn check(common: &Common) -> Result<String> {
     model.notes().iter().for_each(|note| tell("note", note));
     check.warnings.iter().for_each(|warning| tell("warning", warning));
     if !common.json {
-        return Ok(report::check(&model, &check));
+        return Ok(text::check(&model, &check));
     }
     let object = serde_json::json!({
         "model": model.name(), "dimension": model.dimension(), "parameters": model.column_names(), "prior_check": check, "warnings": check.warnings,

@@ -1,7 +1,7 @@
 //! The `flow` command.
 
 use crate::arguments::{FlowArguments, TrainingArguments, apply};
-use crate::report::{self, tell};
+use crate::text::{self, tell};
 use manychain::{Error, Flow, FlowTraining, Result, RunFolder};
 
 pub fn run(arguments: &FlowArguments) -> Result<String> {
@@ -17,7 +17,7 @@ pub fn run(arguments: &FlowArguments) -> Result<String> {
         }
         (None, Some(path)) => (vec![heading], flow.log_densities_in(path)?.into_iter().map(|one| vec![one]).collect()),
         (None, None) if arguments.json => return Ok(format!("{:#}\n", serde_json::json!(flow.fit()))),
-        (None, None) => return Ok(report::flow(flow.fit())),
+        (None, None) => return Ok(text::flow(flow.fit())),
     };
     if arguments.json {
         return Ok(format!("{}\n", serde_json::json!({ "columns": names, "rows": rows })));
@@ -41,13 +41,13 @@ fn load_or_train(arguments: &FlowArguments) -> Result<Flow> {
         return Ok(flow);
     }
     let (folder, model) = (RunFolder::reopen(run)?, RunFolder::read_final_model(run)?);
-    let (columns, weights) = RunFolder::read_draws(run)?;
-    if !RunFolder::read_summary(run)?.trusted {
+    let run = RunFolder::read_run(run)?;
+    if !run.summary().trusted {
         tell("warning", "the run itself is not trusted, and its flow can be no better; `manychain summary` says why");
     }
     let mut settings = FlowTraining::new(&model);
     apply!(settings: training.couplings, training.hidden, training.steps, training.batch, training.rate, arguments.seed);
-    let flow = settings.fit(&columns, weights.as_deref())?;
+    let flow = settings.fit(run.columns(), run.weights())?;
     folder.save_flow(&flow)?;
     Ok(flow)
 }

@@ -5,7 +5,7 @@ mod commands;
 mod flow;
 mod interrupt;
 mod progress;
-mod report;
+mod text;
 
 use clap::Parser;
 use std::io::{ErrorKind, Write};
@@ -19,11 +19,11 @@ fn main() -> ExitCode {
     if let Some(error) =
         std::io::stdout().write_all(text.as_bytes()).err().filter(|error| error.kind() != ErrorKind::BrokenPipe)
     {
-        report::tell("error", format!("cannot write the result: {error}"));
+        text::tell("error", format!("cannot write the result: {error}"));
         status = ExitCode::FAILURE;
     }
     if let Some(error) = failure {
-        report::tell("error", &error);
+        text::tell("error", &error);
         status = ExitCode::from(if error.is_bad_input() { 2 } else { 1 });
     }
     status

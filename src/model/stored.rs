@@ -46,10 +46,15 @@ impl Model {
     /// A summary evaluates no likelihood, so a constant stands in for a Rust function.
     pub(crate) fn read_stored_for_summary(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
+        Self::from_stored_bytes(&bytes, path)
+    }
+
+    /// The same from memory. `path` names the bytes in an error.
+    pub(crate) fn from_stored_bytes(bytes: &[u8], path: &Path) -> Result<Self> {
         let damaged =
             |cause: String| Error::unreadable(path, format!("it is not a model that manychain stored ({cause})"));
         let Stored { name, text, data, inputs, has_closure } =
-            ciborium::from_reader(&bytes[..]).map_err(|cause| damaged(cause.to_string()))?;
+            ciborium::from_reader(bytes).map_err(|cause| damaged(cause.to_string()))?;
 
         if let Some((name, _)) = data.iter().find(|(_, column)| !column.is_whole()) {
             return Err(damaged(format!("`{name}` does not fit its shape")));

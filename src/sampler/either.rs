@@ -1,8 +1,12 @@
 //! Nested sampling or chains, for code that treats them alike.
 
+use super::mcmc::Kept;
+use super::nested::Trail;
 use super::{Block, ChainRun, Mcmc, McmcState, Nested, NestedRun, NestedState, Progress};
 use crate::archive::{Archive, misread};
 use crate::{Device, Model, Result, Summary};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::io;
 
 /// The settings of either kind of run.
@@ -21,6 +25,13 @@ pub enum Run {
     Nested(NestedRun),
     /// By chains.
     Chains(ChainRun),
+}
+
+/// What a finished run holds beside its model and its summary. Any change to it is a change of format.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Draws<'a> {
+    Nested(Cow<'a, Trail>),
+    Chains(Cow<'a, Kept>),
 }
 
 pub(crate) enum State<'a> {
@@ -137,5 +148,32 @@ impl Run {
     /// The model as the run ended with it.
     pub fn model(&self) -> &Model {
         either!(self, own => &own.model)
+    }
+
+    /// Every column of the draws, in the order of [`Model::column_names`]. Weigh them by [`Self::weights`].
+    pub fn columns(&self) -> &[Vec<f64>] {
+        either!(self, own => own.columns())
+    }
+
+    /// The weights of a nested run's points. Chains' draws all weigh the same.
+    pub fn weights(&self) -> Option<&[f64]> {
+        if let Self::Nested(own) = self { Some(own.weights()) } else { None }
+    }
+
+    pub(crate) fn stored_draws(&self) -> Draws<'_> {
+        match self {
+            Self::Nested(own) => Draws::Nested(Cow::Borrowed(&own.trail)),
+            Self::Chains(own) => Draws::Chains(Cow::Borrowed(&own.kept)),
+        }
+    }
+
+    /// None unless the three are of one run.
+    pub(crate) fn from_stored(summary: Summary, model: Model, draws: Draws) -> Option<Self> {
+        let is_own = summary.parameters.keys().eq(&model.column_names());
+        let run = match draws {
+            Draws::Nested(trail) => NestedRun::from_stored(summary, model, trail.into_owned()).map(Self::Nested),
+            Draws::Chains(kept) => ChainRun::from_stored(summary, model, kept.into_owned()).map(Self::Chains),
+        };
+        run.filter(|_| is_own)
     }
 }

@@ -23,7 +23,7 @@ mod tempering;
 mod transition;
 mod weighted;
 
-pub(crate) use either::State;
+pub(crate) use either::{Draws, State};
 pub use either::{Run, Settings};
 pub use ensemble::Move;
 pub use gradient::{AcceptanceMean, Criterion, Jitter, Metric};

@@ -1,15 +1,15 @@
-//! The checkpoint's file: a signature, the format version, a header, the sampler's state, and a CRC-32 of all those.
+//! The checkpoint's file: a header and the sampler's state, sealed.
 
+use super::sealed;
 use crate::archive::{Archive, misread};
 use crate::error::ensure;
-use crate::summary::FORMAT_VERSION;
-use crate::{DeviceInfo, Error, Precision, Result};
+use crate::{DeviceInfo, Error, Model, Precision, Result};
 use serde::{Deserialize, Serialize};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub(super) const FILE: &str = "checkpoint.bin";
-const SIGNATURE: &[u8] = b"manychain checkpoint\n";
+const KIND: &str = "checkpoint";
 
 /// What a run's folder holds beside its draws, on request.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -18,6 +18,17 @@ pub struct Extras {
     pub pointwise: bool,
     /// A draw of the observed data at each draw, in `run.nc`.
     pub predictive: bool,
+}
+
+impl Extras {
+    /// Refuses what the model cannot give.
+    pub(super) fn check(self, model: &Model) -> Result<()> {
+        ensure!(
+            !self.pointwise && !self.predictive || model.observations().next().is_some() && model.dimension() > 0,
+            "pointwise log likelihoods and predictive draws need a parameter and an observed `~` statement, such as `y ~ normal(mu, 1)`"
+        );
+        Ok(())
+    }
 }
 
 /// What a run began with. Its settings follow, and then its state if it `has_state`.
@@ -32,42 +43,17 @@ pub(super) struct Header {
     pub sources: Vec<(PathBuf, u32)>,
 }
 
-struct Summing<'a> {
-    out: &'a mut dyn Write,
-    sum: crc32fast::Hasher,
-}
-
-impl Write for Summing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sum.update(bytes);
-        self.out.write_all(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
-}
-
-pub(super) fn checksum(path: &Path) -> Option<u32> {
-    std::fs::read(path).ok().map(|bytes| crc32fast::hash(&bytes))
-}
-
 pub(super) fn write(
     out: &mut dyn Write,
     header: &mut Header,
     rest: impl FnOnce(&mut Archive) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut summing = Summing { out, sum: Default::default() };
-    summing.write_all(SIGNATURE)?;
-    summing.write_all(&FORMAT_VERSION.to_le_bytes())?;
-    let mut archive = Archive::Writing(BufWriter::with_capacity(1 << 18, &mut summing));
-    archive.item(header)?;
-    rest(&mut archive)?;
-    if let Archive::Writing(buffer) = &mut archive {
-        buffer.flush()?;
-    }
-    drop(archive);
-    summing.out.write_all(&summing.sum.finalize().to_le_bytes())
+    sealed::write(out, KIND, |out| {
+        let mut archive = Archive::Writing(out);
+        archive.item(header)?;
+        rest(&mut archive)?;
+        if let Archive::Writing(buffer) = &mut archive { buffer.flush() } else { Ok(()) }
+    })
 }
 
 /// A checkpoint that has passed its checksum.
@@ -81,26 +67,21 @@ impl Checkpoint {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         ensure!(
+            path.exists() || !folder.join(super::SUMMARY_FILE).exists(),
+            "{} has no checkpoint to go on from, as a merged or a saved run has none; start a new run",
+            folder.display()
+        );
+        ensure!(
             path.exists(),
             "{} has no checkpoint: its run was stopped before it began, so run its command again",
             folder.display()
         );
         let bytes = std::fs::read(&path).map_err(|cause| Error::unreadable(&path, cause))?;
-        let damaged =
-            || Error::unreadable(&path, "the checkpoint is cut short or damaged, since its checksum does not match");
-        let (summed, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
-        let (version, rest) = summed.strip_prefix(SIGNATURE).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
-        if crc32fast::hash(summed) != u32::from_le_bytes(*sum) {
-            return Err(damaged());
-        }
-        let version = u32::from_le_bytes(*version);
-        ensure!(
-            version == FORMAT_VERSION,
-            "{} is in format {version}, and this manychain reads {FORMAT_VERSION}; upgrade it",
-            path.display()
-        );
-        let (header, rest) = postcard::take_from_bytes(rest).map_err(|cause| misread(io::Error::other(cause)))?;
-        Ok(Self { header, rest_start: summed.len() - rest.len(), bytes })
+        let content = sealed::content(&bytes, KIND, &path)?;
+        let end = content.end;
+        let (header, rest) =
+            postcard::take_from_bytes(&bytes[content]).map_err(|cause| misread(io::Error::other(cause)))?;
+        Ok(Self { header, rest_start: end - rest.len(), bytes })
     }
 
     pub fn rest(&self) -> Archive<'_> {

@@ -1,7 +1,7 @@
 //! A run folder as its one writer holds it.
 
 use super::checkpoint::{self, Checkpoint, Extras};
-use super::{DRAWS_FILE, FLOW_FILE, INPUTS_FILE, MODEL_FILE, SUMMARY_FILE, netcdf, text};
+use super::{FLOW_FILE, INPUTS_FILE, MODEL_FILE, SUMMARY_FILE, netcdf, sealed, stream, text, whole};
 use crate::error::ensure;
 use crate::{Error, Flow, Model, Result, Run, Summary};
 use std::fs::{self, File, TryLockError};
@@ -103,7 +103,7 @@ impl RunFolder {
         let mut stored = Vec::new();
         model.write_stored(&mut stored).map_err(|source| self.failure(INPUTS_FILE, source))?;
         let is_edited = fs::read(self.path.join(MODEL_FILE)).is_ok_and(|text| text != model.source().as_bytes());
-        let is_changed = |(path, sum): &&(PathBuf, u32)| checkpoint::checksum(path).is_some_and(|now| now != *sum);
+        let is_changed = |(path, sum): &&(PathBuf, u32)| sealed::checksum(path).is_some_and(|now| now != *sum);
         let changed = found.header.sources.iter().find(is_changed).map(|(path, _)| path.clone());
         let changed = changed.or(is_edited.then(|| self.path.join(MODEL_FILE)));
         if let Some(path) = changed {
@@ -120,8 +120,20 @@ impl RunFolder {
         Ok(found)
     }
 
-    /// Writes the files for anesthetic, GetDist and ArviZ.
+    /// Writes the file that chains stream to, for a run in memory that still holds all its draws.
+    pub(super) fn save_unstreamed(&self, run: &Run) -> Result<()> {
+        match run {
+            Run::Chains(run) if run.summary.mcmc.as_ref().is_some_and(|details| details.thin == 1) => {
+                stream::write_all(&self.path.join(stream::FILE), run)
+                    .map_err(|source| self.failure(stream::FILE, source))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the draws for manychain itself, and the files for anesthetic, GetDist and ArviZ.
     pub(super) fn save_draws(&self, run: &Run) -> Result<()> {
+        whole::write_in(self, run)?;
         let variables: Vec<_> = run.model().variables().cloned().collect();
         let sampler = if matches!(run, Run::Nested(_)) { "nested" } else { "mcmc" };
         self.write("run.paramnames", |out| text::paramnames(out, &variables))?;
@@ -130,7 +142,7 @@ impl RunFolder {
         match run {
             Run::Nested(run) => {
                 self.write("run_dead-birth.txt", |out| text::dead_birth(out, run))?;
-                self.write(DRAWS_FILE, |out| text::getdist_nested(out, run))?;
+                self.write("run.txt", |out| text::getdist_nested(out, run))?;
                 self.write("run.csv", |out| text::anesthetic_csv(out, run, &variables))?;
                 match self.extras.pointwise || self.extras.predictive {
                     true => self.write("run.nc", |out| netcdf::write_nested(out, run, self.extras)),
@@ -138,7 +150,7 @@ impl RunFolder {
                 }
             }
             Run::Chains(run) => {
-                self.write(DRAWS_FILE, |out| text::getdist_chains(out, run))?;
+                self.write("run.txt", |out| text::getdist_chains(out, run))?;
                 self.write("run.nc", |out| netcdf::write_chains(out, run, self.extras))
             }
         }

@@ -4,8 +4,10 @@ mod checkpoint;
 mod folder;
 mod netcdf;
 mod sampling;
+mod sealed;
 mod stream;
 mod text;
+mod whole;
 
 pub use checkpoint::Extras;
 pub use folder::RunFolder;
@@ -18,11 +20,8 @@ use std::path::Path;
 
 const MODEL_FILE: &str = "run.model";
 const INPUTS_FILE: &str = "inputs.cbor";
-const DRAWS_FILE: &str = "run.txt";
 const FLOW_FILE: &str = "flow.json";
 const SUMMARY_FILE: &str = "summary.json";
-
-type Columns = Vec<Vec<f64>>;
 
 fn check_folder(folder: &Path) -> Result<()> {
     ensure!(folder.is_dir(), "{} is not a folder; name the one that `--out` made", folder.display());
@@ -72,13 +71,6 @@ impl RunFolder {
     pub fn read_final_model(path: impl AsRef<Path>) -> Result<Model> {
         let doublings = Self::finished_summary(path.as_ref())?.solver_doublings;
         Self::read_model(path)?.at_refinement(doublings)
-    }
-
-    /// Reads the columns of a finished run's draws, and a nested run's weights. Long chains are thinned.
-    pub fn read_draws(path: impl AsRef<Path>) -> Result<(Columns, Option<Vec<f64>>)> {
-        let summary = Self::finished_summary(path.as_ref())?;
-        let (columns, weights) = text::read_getdist(&path.as_ref().join(DRAWS_FILE), summary.parameters.len())?;
-        Ok((columns, summary.nested.map(|_| weights)))
     }
 
     /// Reads a run's flow, if one was saved.

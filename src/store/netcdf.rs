@@ -17,7 +17,7 @@ struct Draws<'a> {
     model: &'a Model,
     chains: usize,
     columns: &'a [Vec<f64>],
-    stats: Vec<(&'static str, &'a [f64])>,
+    stats: Vec<(&'a str, &'a [f64])>,
     seed: u64,
 }
 

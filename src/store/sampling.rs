@@ -2,7 +2,7 @@
 
 use super::checkpoint::{self, Checkpoint, Header};
 use super::stream::{self, DrawFile};
-use super::{INPUTS_FILE, RunFolder};
+use super::{INPUTS_FILE, RunFolder, sealed};
 use crate::error::ensure;
 use crate::sampler::State;
 use crate::{Device, Error, Model, Precision, Progress, Result, Run, Settings, Summary};
@@ -74,25 +74,20 @@ impl<'a> Sampling<'a> {
         settings.fix_seed();
         let mut keeper = folder.map(|folder| {
             let summed = |path: &std::path::PathBuf| {
-                Some((path.clone(), checkpoint::checksum(path).filter(|_| path.to_str().is_some())?))
+                Some((path.clone(), sealed::checksum(path).filter(|_| path.to_str().is_some())?))
             };
             let header = Header {
                 is_nested: matches!(settings, Settings::Nested(_)),
                 has_state: false,
                 device: Some((device.info(), device.chosen_precision())),
                 extras: folder.extras,
-                inputs: checkpoint::checksum(&folder.path.join(INPUTS_FILE)).unwrap_or(0),
+                inputs: sealed::checksum(&folder.path.join(INPUTS_FILE)).unwrap_or(0),
                 sources: settings.model().files().iter().filter_map(summed).collect(),
             };
             Keeper::new(folder, header)
         });
         if let Some(keeper) = &mut keeper {
-            let is_wanted = keeper.header.extras.pointwise || keeper.header.extras.predictive;
-            let is_possible = settings.model().observations().next().is_some() && settings.model().dimension() > 0;
-            ensure!(
-                !is_wanted || is_possible,
-                "pointwise log likelihoods and predictive draws need a parameter and an observed `~` statement, such as `y ~ normal(mu, 1)`"
-            );
+            keeper.header.extras.check(settings.model())?;
             keeper.checkpoint(&mut settings, None, false)?;
         }
         Self { state: settings.start(device, None)?, settings, keeper, is_running: true }.with_room()
@@ -233,7 +228,7 @@ pub(super) fn partial_summary(folder: &Path) -> Result<Summary> {
         folder.display()
     );
     ensure!(
-        checkpoint::checksum(&folder.join(INPUTS_FILE)) == Some(saved.header.inputs),
+        sealed::checksum(&folder.join(INPUTS_FILE)) == Some(saved.header.inputs),
         "{INPUTS_FILE} in {} has changed since the run began",
         folder.display()
     );

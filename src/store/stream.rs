@@ -1,6 +1,6 @@
 //! Streams every draw to one NumPy file, of shape (draw, chain, column).
 
-use crate::{Block, Error, Result};
+use crate::{Block, ChainRun, Error, Result};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -52,4 +52,17 @@ pub(super) fn append(open: &mut Option<DrawFile>, path: &Path, block: Block) -> 
     file.write_all(&(HEADER_LEN as u16 - 10).to_le_bytes())?;
     writeln!(file, "{description:<0$}", HEADER_LEN - 11)?;
     file.flush()
+}
+
+/// The whole file, from a run's draws in memory.
+pub(super) fn write_all(path: &Path, run: &ChainRun) -> io::Result<()> {
+    const BLOCK_VALUES: usize = 1 << 18;
+    let (columns, chains, length, mut file) = (&run.kept.columns, run.chains(), run.draws(), None);
+    let count = BLOCK_VALUES.div_ceil(chains * columns.len());
+    (0..length).step_by(count).try_for_each(|first_draw| {
+        let own = |chain: usize| chain * length + first_draw..chain * length + length.min(first_draw + count);
+        let rows: Vec<f64> =
+            (0..chains).flat_map(own).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
+        append(&mut file, path, Block { first_draw, chains, width: columns.len(), rows: &rows })
+    })
 }

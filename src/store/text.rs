@@ -1,10 +1,9 @@
 //! The text files that anesthetic and GetDist read.
 
-use crate::{ChainRun, Error, NestedRun, Result, Variable};
+use crate::{ChainRun, NestedRun, Variable};
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::Path;
 
 /// GetDist's file holds at most about this many numbers of a run of chains.
 const GETDIST_VALUES: usize = 1 << 21;
@@ -143,19 +142,6 @@ pub(super) fn getdist_chains(out: &mut impl Write, run: &ChainRun) -> io::Result
     write_rows(out, run.log_densities().len() / thin, b' ', |line, row| {
         line.integer(1).number(-run.log_densities()[row * thin]).columns(run.columns(), row * thin);
     })
-}
-
-/// The `width` columns of GetDist's file, and its weights.
-pub(super) fn read_getdist(path: &Path, width: usize) -> Result<(Vec<Vec<f64>>, Vec<f64>)> {
-    let text = std::fs::read_to_string(path).map_err(|cause| Error::unreadable(path, cause))?;
-    let mut columns = vec![Vec::new(); width + 2];
-    for (index, line) in text.lines().enumerate() {
-        let numbers = line.split(' ').map(str::parse).collect::<std::result::Result<Vec<f64>, _>>();
-        let damaged = || Error::unreadable(path, format!("line {} is not {} numbers", index + 1, width + 2));
-        let numbers = numbers.ok().filter(|numbers| numbers.len() == width + 2).ok_or_else(damaged)?;
-        columns.iter_mut().zip(numbers).for_each(|(column, number)| column.push(number));
-    }
-    Ok((columns.split_off(2), columns.swap_remove(0)))
 }
 
 pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun, variables: &[Variable]) -> io::Result<()> {

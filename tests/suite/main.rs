@@ -16,6 +16,7 @@ mod observed;
 mod precision;
 mod resume;
 mod samplers;
+mod saved;
 mod solvers;
 mod stopping;
 mod structured;

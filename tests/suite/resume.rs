@@ -157,7 +157,7 @@ fn no_damage_to_a_finished_folder_makes_a_reader_panic() {
         .unwrap();
     RunFolder::reopen(folder.path()).unwrap().save_flow(&flow).unwrap();
     let (path, mut refusals) = (folder.path(), 0);
-    for name in ["summary.json", "inputs.cbor", "flow.json", "run.txt"] {
+    for name in ["summary.json", "inputs.cbor", "flow.json", "run.bin"] {
         let good = std::fs::read(path.join(name)).unwrap();
         for trial in 0..150usize {
             let (mut bytes, at) = (good.clone(), trial.wrapping_mul(2_654_435_761) % good.len());
@@ -167,7 +167,7 @@ fn no_damage_to_a_finished_folder_makes_a_reader_panic() {
                 _ => bytes[at] ^= 1 << (trial % 8),
             }
             std::fs::write(path.join(name), bytes).unwrap();
-            let used = RunFolder::read_draws(path)
+            let used = RunFolder::read_run(path)
                 .and_then(|_| RunFolder::read_flow(path))
                 .and_then(|flow| flow.unwrap().draw(1, 1));
             refusals += used.err().map_or(0, |error| usize::from(error.is_bad_input()));

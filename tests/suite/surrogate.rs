@@ -41,8 +41,8 @@ fn a_flow_of_a_saved_line_fit_has_its_moments_and_reads_back() {
     let (folder, model) = (tempfile::tempdir().unwrap(), Model::load("line").unwrap());
     let path = folder.path().join("run");
     let run = saved(Nested::new(&model).seed(1), &model, &path);
-    let (stored, (columns, weights)) = (RunFolder::read_model(&path).unwrap(), RunFolder::read_draws(&path).unwrap());
-    let flow = FlowTraining::new(&stored).seed(1).fit(&columns, weights.as_deref()).unwrap();
+    let (stored, read) = (RunFolder::read_model(&path).unwrap(), RunFolder::read_run(&path).unwrap());
+    let flow = FlowTraining::new(&stored).seed(1).fit(read.columns(), read.weights()).unwrap();
     assert!(flow.fit().trusted && flow.fit().gain_over_gaussian.unwrap() > 0.1, "{:?}", flow.fit());
 
     let draws = flow.draw(100_000, 2).unwrap();
@@ -77,7 +77,7 @@ fn a_stored_model_keeps_its_data_and_overrides() {
         (stored.column_names(), stored.log_density(&[0.3, 0.4]).unwrap()),
         (model.column_names(), model.log_density(&[0.3, 0.4]).unwrap())
     );
-    assert_eq!(RunFolder::read_draws(folder.path()).unwrap(), (run.columns().to_vec(), None));
+    assert_eq!(RunFolder::read_run(folder.path()).unwrap().columns(), run.columns());
 }
 
 #[test]

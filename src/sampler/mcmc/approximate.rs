@@ -59,5 +59,5 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     let mut kept = Kept::new(1, chosen.len(), width);
     kept.add(&chosen.iter().flat_map(|&row| &rows[row * width..][..width]).copied().collect::<Vec<_>>(), 0);
     record.close(model, &[], &mut summary);
-    Ok(ChainRun::new(&plan.given, summary, &[], kept))
+    Ok(ChainRun::new(&plan.given, summary, kept))
 }

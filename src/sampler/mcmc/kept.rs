@@ -9,7 +9,7 @@ const FEWEST_KEPT: usize = 4;
 
 /// By column, then chain, then draw.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(crate) struct Kept {
     pub columns: Vec<Vec<f64>>,
     pub chains: usize,
     pub length: usize,

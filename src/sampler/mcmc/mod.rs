@@ -13,6 +13,7 @@ mod starts;
 mod state;
 mod walk;
 
+pub(crate) use kept::Kept;
 pub use run::ChainRun;
 pub use state::{Block, McmcState};
 

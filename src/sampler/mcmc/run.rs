@@ -8,13 +8,22 @@ use crate::{Model, Summary};
 pub struct ChainRun {
     pub(crate) summary: Summary,
     pub(crate) model: Model,
-    stats: &'static [&'static str],
-    kept: Kept,
+    pub(crate) kept: Kept,
 }
 
 impl ChainRun {
-    pub(super) fn new(model: &Model, summary: Summary, stats: &'static [&'static str], kept: Kept) -> Self {
-        Self { summary, model: model.clone(), stats, kept }
+    pub(super) fn new(model: &Model, summary: Summary, kept: Kept) -> Self {
+        Self { summary, model: model.clone(), kept }
+    }
+
+    /// None unless the draws have the shape that the summary gives them.
+    pub(crate) fn from_stored(summary: Summary, model: Model, kept: Kept) -> Option<Self> {
+        let width = summary.parameters.len() + 1 + summary.mcmc.as_ref().map_or(0, |details| details.stats.len());
+        let count = kept.chains.checked_mul(kept.length).filter(|&count| count > 0)?;
+        let is_whole = kept.width() == width && kept.columns.iter().all(|column| column.len() == count);
+        let is_own =
+            summary.mcmc.as_ref().map_or(summary.pathfinder.is_some(), |details| details.chains == kept.chains);
+        (is_whole && is_own).then_some(Self { summary, model, kept })
     }
 
     /// The results and the verdict.
@@ -48,7 +57,8 @@ impl ChainRun {
     }
 
     /// The sampler's statistics of each draw, chain after chain, by ArviZ's names: `diverging`, `energy`, ...
-    pub fn stats(&self) -> impl Iterator<Item = (&'static str, &[f64])> {
-        self.stats.iter().copied().zip(self.kept.columns[self.summary.parameters.len() + 1..].iter().map(Vec::as_slice))
+    pub fn stats(&self) -> impl Iterator<Item = (&str, &[f64])> {
+        let names = self.summary.mcmc.iter().flat_map(|details| &details.stats).map(String::as_str);
+        names.zip(self.kept.columns[self.summary.parameters.len() + 1..].iter().map(Vec::as_slice))
     }
 }

@@ -292,7 +292,7 @@ impl Walk {
             ));
         }
         record.close(model, &self.recent_points(), &mut summary);
-        ChainRun::new(given, summary, self.transition.stats(), std::mem::take(&mut self.kept))
+        ChainRun::new(given, summary, std::mem::take(&mut self.kept))
     }
 
     /// Doubles the draws, if the budget allows. After `faults`, those so far count as warm-up, and more follows.

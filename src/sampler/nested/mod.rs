@@ -7,6 +7,7 @@ mod run;
 mod state;
 
 pub use run::NestedRun;
+pub(crate) use run::Trail;
 pub use state::NestedState;
 
 use crate::archive::{Archive, exchange};

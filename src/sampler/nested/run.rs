@@ -16,6 +16,7 @@ use crate::{Model, Result, Summary, random};
 
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// Equally weighted draws for the checks of precision and of NaN.
 const CHECK_DRAWS: usize = 256;
@@ -29,14 +30,33 @@ const LARGEST_ERROR: f64 = 1.0;
 pub struct NestedRun {
     pub(crate) summary: Summary,
     pub(crate) model: Model,
-    columns: Vec<Vec<f64>>,
-    log_likelihoods: Vec<f64>,
-    births: Vec<f64>,
-    live_counts: Vec<u32>,
-    evidence: Evidence,
+    pub(crate) trail: Trail,
+}
+
+/// A run's points, and what they imply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Trail {
+    pub columns: Vec<Vec<f64>>,
+    pub log_likelihoods: Vec<f64>,
+    pub births: Vec<f64>,
+    pub live_counts: Vec<u32>,
+    /// The first live point that each descends from.
+    pub ancestors: Vec<u32>,
+    pub evidence: Evidence,
 }
 
 impl NestedRun {
+    /// None unless the points have the shape that the summary gives them.
+    pub(crate) fn from_stored(summary: Summary, model: Model, trail: Trail) -> Option<Self> {
+        let Trail { columns, log_likelihoods, births, live_counts, ancestors, evidence } = &trail;
+        let &NestedDetails { points, live, .. } = summary.nested.as_ref()?;
+        let lengths = columns.iter().chain([log_likelihoods, births, &evidence.weights]).map(Vec::len);
+        let is_whole = lengths.chain([live_counts.len(), ancestors.len()]).all(|length| length == points)
+            && (1..=points).contains(&live)
+            && ancestors.iter().all(|&ancestor| (ancestor as usize) < live);
+        (is_whole && columns.len() == summary.parameters.len()).then_some(Self { summary, model, trail })
+    }
+
     /// The results and the verdict.
     pub fn summary(&self) -> &Summary {
         &self.summary
@@ -44,42 +64,42 @@ impl NestedRun {
 
     /// ln Z and its error.
     pub fn log_evidence(&self) -> Estimate {
-        self.evidence.log_evidence
+        self.trail.evidence.log_evidence
     }
 
     /// The information, the simulated values of ln Z, and the weights.
     pub fn evidence(&self) -> &Evidence {
-        &self.evidence
+        &self.trail.evidence
     }
 
     /// One column's value at every point, by a name such as `m` or `b[0]`. Weigh it by [`Self::weights`].
     pub fn column(&self, name: &str) -> Option<&[f64]> {
-        Some(&self.columns[self.summary.parameters.get_index_of(name)?])
+        Some(&self.trail.columns[self.summary.parameters.get_index_of(name)?])
     }
 
     /// Every column, in the order of [`Model::column_names`].
     pub fn columns(&self) -> &[Vec<f64>] {
-        &self.columns
+        &self.trail.columns
     }
 
     /// Each point's posterior weight. They sum to 1.
     pub fn weights(&self) -> &[f64] {
-        &self.evidence.weights
+        &self.trail.evidence.weights
     }
 
     /// Each point's log likelihood, in rising order. Where L = 0 it is [`EXCLUDED`].
     pub fn log_likelihoods(&self) -> &[f64] {
-        &self.log_likelihoods
+        &self.trail.log_likelihoods
     }
 
     /// The log likelihood that each point was drawn above: -inf for a draw from the prior.
     pub fn births(&self) -> &[f64] {
-        &self.births
+        &self.trail.births
     }
 
     /// The number of live points just before each death.
     pub fn live_counts(&self) -> &[u32] {
-        &self.live_counts
+        &self.trail.live_counts
     }
 
     /// `count` equally weighted posterior draws in random order, a row for each.
@@ -96,14 +116,14 @@ impl NestedRun {
 
     /// The points that were live just before point number `stage` died.
     pub fn live_points_at(&self, stage: usize) -> Vec<Vec<f64>> {
-        let Some(&level) = self.log_likelihoods.get(stage) else { return vec![] };
-        self.rows((stage..self.births.len()).filter(|&point| self.births[point] < level))
+        let Some(&level) = self.trail.log_likelihoods.get(stage) else { return vec![] };
+        self.rows((stage..self.trail.births.len()).filter(|&point| self.trail.births[point] < level))
     }
 
     /// The points that were live when the prior volume had shrunk to about e^`log_volume`.
     pub fn live_points_at_volume(&self, log_volume: f64) -> Vec<Vec<f64>> {
         let mut reached = 0.0;
-        let before = self.live_counts.iter().take_while(|&&count| {
+        let before = self.trail.live_counts.iter().take_while(|&&count| {
             reached -= (1.0 / f64::from(count)).ln_1p();
             reached >= log_volume
         });
@@ -111,7 +131,7 @@ impl NestedRun {
     }
 
     fn rows(&self, points: impl IntoIterator<Item = usize>) -> Vec<Vec<f64>> {
-        points.into_iter().map(|point| self.columns.iter().map(|column| column[point]).collect()).collect()
+        points.into_iter().map(|point| self.trail.columns.iter().map(|column| column[point]).collect()).collect()
     }
 }
 
@@ -137,7 +157,7 @@ pub(super) fn conclude(
     }
     judge(model, plan, descent, ess, &mut run.summary);
     if plan.refines {
-        refine::add_to(&mut run.summary, model, &run.columns, Some(&run.evidence.weights), &record.device)?;
+        refine::add_to(&mut run.summary, model, &run.trail.columns, Some(&run.trail.evidence.weights), &record.device)?;
     }
     record.close(model, &posterior, &mut run.summary);
     Ok(Some(run))
@@ -189,10 +209,8 @@ fn gather(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> 
         insertion_z,
         travel,
     });
-    Ok((
-        NestedRun { summary, model: model.clone(), columns, log_likelihoods, births, live_counts, evidence },
-        posterior,
-    ))
+    let trail = Trail { columns, log_likelihoods, births, live_counts, ancestors, evidence };
+    Ok((NestedRun { summary, model: model.clone(), trail }, posterior))
 }
 
 fn judge(model: &Model, plan: Plan, descent: &Descent, ess: f64, summary: &mut Summary) {
