@@ -27,6 +27,9 @@ pub enum Error {
     /// A GPU that failed.
     #[error("the GPU failed: {0}")]
     Gpu(String),
+    /// The error that a likelihood function gave.
+    #[error("the likelihood function failed: {0}")]
+    Likelihood(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// A run that was told to stop.
     #[error("{0}")]
     Stopped(String),

@@ -35,7 +35,10 @@ mod surrogate;
 
 pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
 pub use error::{Error, Result};
-pub use model::{BUILT_IN_MODELS, BuiltIn, EXCLUDED, LogDensity, Model, ModelBuilder, Observation, Variable};
+pub use model::{
+    Abilities, BUILT_IN_MODELS, BlackBox, BuiltIn, Calls, EXCLUDED, Failure, LogDensity, Model, ModelBuilder,
+    Observation, Rows, Variable,
+};
 pub use sampler::{
     AcceptanceMean, Block, Centring, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move,
     Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress, Run, Sampler, Settings,

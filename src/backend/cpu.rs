@@ -3,7 +3,7 @@
 use super::machine::{Env, Machine, record_width};
 use super::{Backend, Job, Route, Tally};
 use crate::graph::{Program, WIDE, Workspace};
-use crate::model::{Closure, EXCLUDED};
+use crate::model::{EXCLUDED, Evaluator, Inquiry};
 use crate::simd::{Lanes, Mask, Real, Reals, lane_count, set_bits};
 use crate::{Model, Result};
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
@@ -20,7 +20,8 @@ pub(super) struct CpuChains<M: Machine, R> {
     program: Program<R>,
     /// A lane each, or 1 if the program spreads a chain across them all.
     chains_per_vector: usize,
-    closure: Option<Closure>,
+    /// It answers in the program's place, if the model has a black box.
+    evaluator: Option<Evaluator>,
     dimension: usize,
     points: Vec<f64>,
     settings: M::Settings,
@@ -28,21 +29,26 @@ pub(super) struct CpuChains<M: Machine, R> {
 }
 
 impl<M: Machine, R: Real> CpuChains<M, R> {
-    pub fn new(model: &Model, chains: usize) -> Self {
+    pub fn new(model: &Model, chains: usize) -> Result<Self> {
         let outputs = [&model.device_outputs(), model.gradient.filter(|_| M::USES_GRADIENT).as_slice()].concat();
         let lanes = lane_count::<R>();
         // This must not depend on the threads, since it changes the order of sums.
-        let spread =
-            (2 * chains <= lanes).then(|| Program::spread(&model.graph, &outputs, model.dimension, lanes)).flatten();
-        Self {
+        let evaluator = match model.black_box() {
+            Some(_) if M::USES_GRADIENT => Some(model.gradient_evaluator()?),
+            other => other.map(|_| model.evaluator()),
+        };
+        let spread = (2 * chains <= lanes && evaluator.is_none())
+            .then(|| Program::spread(&model.graph, &outputs, model.dimension, lanes))
+            .flatten();
+        Ok(Self {
             chains_per_vector: if spread.is_some() { 1 } else { lanes },
             program: spread.unwrap_or_else(|| Program::new(&model.graph, &outputs, model.dimension)),
-            closure: model.likelihood.closure.clone(),
+            evaluator,
             dimension: model.dimension,
             points: vec![],
             settings: M::Settings::default(),
             table: vec![],
-        }
+        })
     }
 }
 
@@ -62,11 +68,16 @@ impl<M: Machine, R: Real> Backend<M> for CpuChains<M, R> {
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally> {
         let (lanes, chains, threads) = (self.chains_per_vector, job.routes.len(), rayon::current_num_threads());
         let share = chains.div_ceil(threads).max(1);
-        let wide = share > lanes && lanes > 1 && self.program.rows() <= WIDE_ROWS && self.closure.is_none();
+        let wide = share > lanes && lanes > 1 && self.program.rows() <= WIDE_ROWS;
         // Equal tiles, of which every thread gets equally many.
         let tiles_per_thread = share.div_ceil(if wide { WIDE * lanes } else { lanes });
         let tile = share.div_ceil(tiles_per_thread).next_multiple_of(if share > lanes { lanes } else { 1 });
-        let task = tile * tiles_per_thread.div_ceil(TASKS_PER_THREAD);
+        // A black box gets all the chains in one batch.
+        let [tile, task] = if self.evaluator.is_some() {
+            [chains.max(1); 2]
+        } else {
+            [tile, tile * tiles_per_thread.div_ceil(TASKS_PER_THREAD)]
+        };
 
         let (width, draws) = (record_width::<M>(self.dimension), job.draws as usize);
         let tasks = job.routes.par_chunks(task).zip(records.par_chunks_mut(task * draws * width)).enumerate();
@@ -75,7 +86,7 @@ impl<M: Machine, R: Real> Backend<M> for CpuChains<M, R> {
                 let task = Task { chains: self, job: Job { routes, ..job }, first_chain: index * task, tile, wide };
                 dispatch!(Level::new(), simd => task.run(simd, records))
             })
-            .collect();
+            .collect::<Result<_>>()?;
 
         for (&[_, to], records) in job.routes.iter().zip(records.chunks(draws * width)) {
             let last = &records[(draws - 1) * width..][..self.dimension];
@@ -96,19 +107,31 @@ struct Task<'a, M: Machine, R> {
     wide: bool,
 }
 
+/// What answers for the candidates.
+enum Source<'a, R: Real, S: Simd> {
+    Graph(Workspace<'a, R, S>),
+    /// Each chain's ticket is its place in the tile.
+    Outside(Box<Inquiry<'a>>),
+}
+
 /// One SIMD vector of chains.
 struct Group<M: Machine, R: Real, S: Simd> {
     state: M::State<R, S>,
     running: Mask<R, S>,
+    /// The lanes whose answers have come.
+    answered: Mask<R, S>,
 }
 
 impl<M: Machine, R: Real> Task<'_, M, R> {
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, records: &mut [f64]) -> Tally {
-        let CpuChains { program, dimension, settings, table, .. } = self.chains;
+    fn run<S: Simd>(&self, simd: S, records: &mut [f64]) -> Result<Tally> {
+        let CpuChains { program, evaluator, dimension, settings, table, .. } = self.chains;
         let (lanes, count) = (Lanes::<R, S>::new(simd), Lanes::<R, S>::COUNT);
         let env = Env { lanes, settings, table, dimension: *dimension as u32 };
-        let mut workspace = Workspace::new(program, lanes, self.wide);
+        let mut source = match evaluator.as_ref().and_then(|evaluator| evaluator.inquiry(self.tile)) {
+            Some(inquiry) => Source::Outside(inquiry.into()),
+            None => Source::Graph(Workspace::new(program, lanes, self.wide)),
+        };
         let mut tally = Tally { counts: vec![0; M::COUNTS.len()], ..Tally::default() };
         let chain_len = self.job.draws as usize * record_width::<M>(*dimension);
 
@@ -117,20 +140,28 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
             let mut groups = Vec::with_capacity(WIDE);
             for (slot, routes) in routes.chunks(count).enumerate() {
                 let mut group = self.start(env, self.first_chain + index * self.tile + slot * count, routes);
-                self.offer(lanes, &mut group, slot, &mut workspace);
+                self.offer(lanes, &mut group, slot, &mut source);
                 groups.push(group);
             }
-            let mut is_running = true;
-            while is_running {
-                workspace.run();
-                is_running = false;
+            let mut running = groups.len();
+            while running > 0 {
+                match &mut source {
+                    Source::Graph(workspace) => workspace.run(),
+                    Source::Outside(inquiry) => {
+                        let mut answered = vec![0u64; groups.len()];
+                        inquiry.wait()?.into_iter().for_each(|chain| answered[chain / count] |= 1 << (chain % count));
+                        for (group, bits) in groups.iter_mut().zip(answered) {
+                            group.answered = SimdMask::from_bitmask(simd, bits);
+                        }
+                    }
+                }
                 for (slot, (group, records)) in groups.iter_mut().zip(records.chunks_mut(count * chain_len)).enumerate()
                 {
-                    if group.running.any_true() {
-                        let (prior, likelihood) = self.answer(lanes, group, slot, &workspace, &mut tally);
+                    if group.answered.any_true() {
+                        let (prior, likelihood) = self.answer(lanes, group, slot, &source, &mut tally);
                         self.advance(env, group, prior, likelihood, records);
-                        self.offer(lanes, group, slot, &mut workspace);
-                        is_running |= group.running.any_true();
+                        self.offer(lanes, group, slot, &mut source);
+                        running -= usize::from(!group.running.any_true());
                     }
                 }
             }
@@ -140,7 +171,10 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
                 }
             }
         }
-        tally
+        if let Source::Outside(inquiry) = source {
+            tally.evaluations = inquiry.sent;
+        }
+        Ok(tally)
     }
 
     #[inline(always)]
@@ -157,7 +191,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         }
         let running = SimdMask::from_bitmask(env.lanes.simd, (1 << routes.len()) - 1);
         M::restart(&mut state, env, running);
-        Group { state, running }
+        Group { state, running, answered: running }
     }
 
     /// The log prior and the log likelihood of a group's candidates, with no NaN or infinity left in them.
@@ -167,22 +201,28 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         lanes: Lanes<R, S>,
         group: &mut Group<M, R, S>,
         slot: usize,
-        workspace: &Workspace<R, S>,
+        source: &Source<R, S>,
         tally: &mut Tally,
     ) -> (Reals<R, S>, Reals<R, S>) {
         let (floor, infinity) = (lanes.number(EXCLUDED), lanes.number(f64::INFINITY));
-        let (prior, mut likelihood) = (*workspace.output(0, slot), *workspace.output(1, slot));
-        let allowed = group.running & prior.simd_gt(floor) & prior.simd_lt(infinity);
-        if let Some(closure) = &self.chains.closure {
-            for lane in set_bits(allowed.to_bitmask()) {
-                let values: Vec<f64> =
-                    (2..self.chains.program.width()).map(|i| workspace.output(i, slot)[lane].to_f64()).collect();
-                likelihood[lane] += R::from_f64(closure(&values));
+        let gradient = M::chain(&mut group.state).gradient;
+        let [prior, likelihood] = match source {
+            Source::Graph(workspace) => {
+                for (i, slope) in gradient.iter_mut().enumerate() {
+                    *slope = *workspace.output(2 + i, slot);
+                }
+                [*workspace.output(0, slot), *workspace.output(1, slot)]
             }
-        }
-        for (i, slope) in M::chain(&mut group.state).gradient.iter_mut().enumerate() {
-            *slope = *workspace.output(2 + i, slot);
-        }
+            Source::Outside(inquiry) => {
+                let mut parts = [floor; 2];
+                for lane in set_bits(group.answered.to_bitmask()) {
+                    let row = inquiry.row(slot * Lanes::<R, S>::COUNT + lane);
+                    parts.iter_mut().chain(&mut *gradient).zip(row).for_each(|(part, &x)| part[lane] = R::from_f64(x));
+                }
+                parts
+            }
+        };
+        let allowed = group.answered & prior.simd_gt(floor) & prior.simd_lt(infinity);
         let valid = likelihood.simd_lt(infinity);
         let nans = (allowed & !valid).to_bitmask();
         if nans != 0 {
@@ -192,7 +232,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
                 .nan_point
                 .get_or_insert_with(|| candidate.iter().map(|x| x[nans.trailing_zeros() as usize].to_f64()).collect());
         }
-        tally.evaluations += u64::from(group.running.to_bitmask().count_ones());
+        tally.evaluations += u64::from(group.answered.to_bitmask().count_ones());
         let impossible = lanes.number(IMPOSSIBLE);
         (
             allowed.select(prior, impossible),
@@ -211,7 +251,7 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         records: &mut [f64],
     ) {
         let before = *M::chain(&mut group.state).draws;
-        M::advance(&mut group.state, env, group.running, prior, likelihood);
+        M::advance(&mut group.state, env, group.answered, prior, likelihood);
         let (dimension, Job { first_draw, draws, .. }) = (self.chains.dimension, self.job);
         let (after, width) = (*M::chain(&mut group.state).draws, record_width::<M>(dimension));
         for lane in set_bits((!after.simd_eq(before)).to_bitmask()) {
@@ -226,19 +266,24 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
                 .for_each(|(value, reported)| *value = reported[lane].to_f64());
         }
         group.running &= !after.simd_eq(env.lanes.word(first_draw + draws));
+        group.answered &= group.running;
     }
 
     /// Hands a group's candidates to the density.
     #[inline(always)]
-    fn offer<S: Simd>(
-        &self,
-        lanes: Lanes<R, S>,
-        group: &mut Group<M, R, S>,
-        slot: usize,
-        workspace: &mut Workspace<R, S>,
-    ) {
-        for (coordinate, &x) in workspace.point(slot).zip(M::chain(&mut group.state).candidate) {
-            *coordinate = if self.chains.chains_per_vector == 1 { lanes.real(x[0]) } else { x };
+    fn offer<S: Simd>(&self, lanes: Lanes<R, S>, group: &mut Group<M, R, S>, slot: usize, source: &mut Source<R, S>) {
+        let candidate = M::chain(&mut group.state).candidate;
+        match source {
+            Source::Graph(workspace) => {
+                for (coordinate, &x) in workspace.point(slot).zip(candidate) {
+                    *coordinate = if self.chains.chains_per_vector == 1 { lanes.real(x[0]) } else { x };
+                }
+            }
+            Source::Outside(inquiry) => {
+                for lane in set_bits(group.answered.to_bitmask()) {
+                    inquiry.ask(slot * Lanes::<R, S>::COUNT + lane, candidate.iter().map(|x| x[lane].to_f64()));
+                }
+            }
         }
     }
 }

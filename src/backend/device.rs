@@ -163,12 +163,12 @@ impl Device {
 
     /// This device, or the CPU in its place if only that can run the model.
     pub(crate) fn for_model(&self, model: &Model) -> Result<Self> {
-        if model.likelihood.closure.is_none() {
+        if model.black_box().is_none() {
             return Ok(self.clone());
         }
         ensure!(
-            self.gpu.is_none() || self.is_automatic,
-            "a likelihood given as a Rust function runs on the CPU only; use `Device::cpu()`"
+            (self.gpu.is_none() || self.is_automatic) && self.precision != Precision::F32,
+            "a model whose likelihood is a function runs on the CPU in f64, though the function itself may use a GPU; leave out the device and the precision"
         );
         Ok(Self { gpu: None, ..self.clone() })
     }

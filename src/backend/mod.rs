@@ -71,8 +71,8 @@ impl<M: Machine> Chains<M> {
     pub fn new(device: &Device, model: &Model, chains: usize) -> Result<Self> {
         let backend: Box<dyn Backend<M>> = match &device.gpu {
             Some(gpu) => Box::new(gpu::GpuChains::<M>::new(gpu.clone(), model, chains, device.team)?),
-            None if device.is_single() => Box::new(cpu::CpuChains::<M, f32>::new(model, chains)),
-            None => Box::new(cpu::CpuChains::<M, f64>::new(model, chains)),
+            None if device.is_single() => Box::new(cpu::CpuChains::<M, f32>::new(model, chains)?),
+            None => Box::new(cpu::CpuChains::<M, f64>::new(model, chains)?),
         };
         Ok(Self { backend, tuning: Default::default(), is_tuned: false })
     }

@@ -78,7 +78,7 @@ impl Builder {
         Scan { builder: self, id: self.budget.open_scan(), steps }
     }
 
-    pub(super) fn expr(&self, id: Id) -> Expr<'_> {
+    pub fn expr(&self, id: Id) -> Expr<'_> {
         Expr { builder: self, id }
     }
 

@@ -278,14 +278,15 @@ impl Graph {
 
     /// Roughly the operations in one evaluation of the roots, and the length of the longest array.
     pub fn work(&self, roots: &[Id]) -> (usize, usize) {
-        let nodes = self.reachable(roots);
-        let steps = |id: &Id| if let Op::Scan { scan, steps, .. } = *self.op(*id) { Some((scan, steps)) } else { None };
-        let steps: std::collections::HashMap<ScanId, usize> = nodes.iter().filter_map(steps).collect();
-        let computed = nodes.iter().filter(|&&id| !matches!(self.op(id), Op::Constant | Op::Point));
-        computed.fold((1, 1), |(work, longest), &id| {
-            let each = self.op(id).work_per_element(self.len(id));
-            let cost =
-                self.node(id).scans.iter().fold(each * self.len(id), |cost, scan| cost.saturating_mul(steps[scan]));
+        // A scan's node follows its body, and runs all of it at each step of the scans around that node.
+        let mut repeats = std::collections::HashMap::<ScanId, usize>::new();
+        let nodes = self.reachable(roots).into_iter().rev();
+        nodes.filter(|&id| !matches!(self.op(id), Op::Constant | Op::Point)).fold((1, 1), |(work, longest), id| {
+            let times = self.node(id).scans.last().map_or(1, |scan| repeats[scan]);
+            if let Op::Scan { scan, steps, .. } = *self.op(id) {
+                repeats.insert(scan, times.saturating_mul(steps));
+            }
+            let cost = (self.op(id).work_per_element(self.len(id)) * self.len(id)).saturating_mul(times);
             (work.saturating_add(cost), longest.max(self.len(id)))
         })
     }

@@ -128,7 +128,14 @@ impl ModelBuilder {
         self
     }
 
-    /// Reads the data and compiles the model.
+    /// What the `data` statements ask for: each name, and the header that it takes its values from.
+pub fn wanted(&self) -> Result<Vec<[String; 2]>> {
+let statements = self.source.parse().map_err(|slip| self.source.error(slip))?;
+let columns = statements.into_iter().flat_map(|own| if let Statement::Data { columns, .. } = own { columns } else { vec![] });
+Ok(columns.map(|Wanted { name, header }| [name.text, header]).collect())
+}
+
+/// Reads the data and compiles the model.
     pub fn build(&self) -> Result<Model> {
         let explain = |slip| self.source.error(slip);
         let statements = self.source.parse().map_err(explain)?;
@@ -209,7 +216,7 @@ impl ModelBuilder {
                 None => None,
             });
         }
-        let mut hint = String::from("give it with `--data FILE`, or add `from \"file.csv\"`");
+        let mut hint = String::from("give it with `--data FILE` or as an array, or add `from \"file.csv\"`");
         // A `.npy` file has no names, so it gets what the other files leave.
         let (arrays, tables): (Vec<_>, Vec<_>) = self.files.iter().partition(|path| data::is_npy(path));
         for path in tables.into_iter().chain(arrays) {

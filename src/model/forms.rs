@@ -15,6 +15,8 @@ pub(crate) struct Form {
     pub scored: Vec<bool>,
     /// Takes the gradient of this likelihood term alone.
     pub only_term: Option<usize>,
+    /// Takes the gradient of the parameters' elements, weighed by as many numbers that follow the coordinates.
+    pub pulls_back: bool,
 }
 
 /// A prior with a location and a scale and no bounds, so that standard scores can be its coordinates.
@@ -33,7 +35,7 @@ impl Parameter {
 impl Model {
     pub(crate) fn reformed(&self, form: Form) -> Result<Self> {
         let mut model = compile::compile(&self.recipe, form)?;
-        model.likelihood.closure.clone_from(&self.likelihood.closure);
+        model.likelihood.outside.clone_from(&self.likelihood.outside);
         Ok(model)
     }
 
@@ -49,7 +51,7 @@ impl Model {
     /// A given model with these coordinates as standard scores. With none, nothing is compiled twice.
     pub(crate) fn in_form(&self, is_unconstrained: bool, scored: &[bool]) -> Result<Self> {
         if scored.contains(&true) {
-            self.reformed(Form { is_unconstrained, scored: scored.to_vec(), only_term: None })
+            self.reformed(Form { is_unconstrained, scored: scored.to_vec(), ..Form::default() })
         } else if is_unconstrained {
             self.unconstrained().cloned()
         } else {

@@ -139,7 +139,10 @@ w[t] = sin(w[t - 1] * u[t]) for t in 1..4\nloglike += w",
 #[test]
 fn the_branch_not_taken_leaves_the_gradient_exact() {
     let model = Model::builder("x ~ normal(0, 1)\n0.3 ~ normal(if x > 0 then sqrt(x) else 0, 0.5)").build().unwrap();
-    assert_eq!(model.unconstrained().unwrap().slopes().at(&[-1.0])[0].gradient, [1.0]);
+    assert_eq!(
+        model.unconstrained().unwrap().gradient_evaluator().unwrap().slopes(&[-1.0]).unwrap()[0].gradient,
+        [1.0]
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Models: from text and data to a graph, with prior draws and reported values.
 
 mod array;
+mod black_box;
 mod builder;
 mod builtin;
 mod centring;
@@ -9,6 +10,7 @@ mod coordinate;
 mod data;
 mod distributions;
 mod draw;
+mod evaluator;
 mod forms;
 mod functions;
 mod gradient;
@@ -24,11 +26,12 @@ mod syntax;
 mod unconstrained;
 mod variable;
 
+pub use black_box::{Abilities, BlackBox, Calls, Failure, Rows};
 pub use builder::ModelBuilder;
 pub use builtin::{BUILT_IN_MODELS, BuiltIn};
 pub(crate) use data::read_numbers;
+pub(crate) use evaluator::{Evaluator, Inquiry, Slope};
 use forms::Form;
-pub(crate) use gradient::{Slope, Slopes};
 pub(crate) use mvnormal::factor;
 pub use observed::Observation;
 pub use variable::Variable;
@@ -39,7 +42,7 @@ use crate::{Error, Result};
 use builder::Recipe;
 use coordinate::Coordinate;
 use distributions::{Distribution, Univariate};
-use rayon::prelude::*;
+
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use sticks::Sticks;
@@ -48,7 +51,9 @@ use syntax::Span;
 /// A log likelihood this low or lower counts as L = 0, and is stored as this value.
 pub const EXCLUDED: f64 = -1e29;
 
-pub(crate) type Closure = Arc<dyn Fn(&[f64]) -> f64 + Send + Sync>;
+/// What a point costs a black box, and a slow one, as if in operations. It sizes runs, so it cannot be measured: the
+/// draws would then depend on the clock.
+const BLACK_BOX_WORK: [usize; 2] = [100_000, 2_000_000];
 
 /// Priors and a likelihood, compiled once for every sampler and device.
 #[derive(Clone)]
@@ -79,12 +84,12 @@ pub struct Model {
     warnings: Vec<String>,
 }
 
-/// The log likelihood is `varying + offset + closure(parameters)`. Devices never see the offset.
+/// The log likelihood is `varying + offset` plus any black box's. Devices never see the offset.
 #[derive(Clone)]
 pub(crate) struct Likelihood {
     pub varying: Id,
     pub offset: f64,
-    pub closure: Option<Closure>,
+    outside: Option<black_box::Outside>,
     terms: Vec<(Id, Span)>,
 }
 
@@ -168,17 +173,6 @@ impl Model {
         ModelBuilder::new(source)
     }
 
-    /// Adds a Rust function to the log likelihood. It gets the parameters' elements in the order
-    /// declared, and is never called outside the prior. Such a model runs on the CPU.
-    pub fn with_likelihood(mut self, log_likelihood: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
-        self.likelihood.closure = Some(match self.likelihood.closure.take() {
-            Some(earlier) => Arc::new(move |values| earlier(values) + log_likelihood(values)),
-            None => Arc::new(log_likelihood),
-        });
-        self.unconstrained = OnceLock::new();
-        self
-    }
-
     /// The path or the built-in name that the model was loaded by.
     pub fn name(&self) -> &str {
         &self.recipe.source.name
@@ -224,9 +218,8 @@ impl Model {
 
     /// What a reader of the results should know about the model.
     pub fn notes(&self) -> Vec<String> {
-        let no_likelihood = self.likelihood.terms.is_empty() && self.likelihood.closure.is_none();
         let notes = [
-            no_likelihood.then_some("the model has no likelihood, so the draws are of its prior"),
+            (!self.has_likelihood()).then_some("the model has no likelihood, so the draws are of its prior"),
             self.has_requirements()
                 .then_some("`require` restricts the prior, which is renormalised; it adds nothing to ln Z"),
         ];
@@ -242,15 +235,18 @@ impl Model {
             values.len()
         );
         let point = if values.is_empty() { vec![0.0] } else { self.coordinates_of(values) };
+        self.need_likelihood()?;
         let results = self.graph.evaluate(&[self.value_prior, self.likelihood.varying], &point);
         let prior = if results[0][0].is_nan() || !self.is_on_sticks(values, &point) {
             f64::NEG_INFINITY
         } else {
             results[0][0]
         };
-        let extra =
-            self.likelihood.closure.as_ref().filter(|_| prior.is_finite()).map_or(0.0, |closure| closure(values));
-        Ok(LogDensity { prior, likelihood: results[1][0] + self.likelihood.offset + extra })
+        let likelihood = match self.black_box() {
+            Some(_) if prior.is_finite() => self.evaluator().densities(&point)?[0].likelihood,
+            _ => results[1][0],
+        };
+        Ok(LogDensity { prior, likelihood: likelihood + self.likelihood.offset })
     }
 
     /// Whether each simplex and correlation matrix among `values` is one, and so comes back from its coordinates.
@@ -279,37 +275,24 @@ impl Model {
         self.parameters.iter().flat_map(each).collect()
     }
 
-    /// What a device computes: the log prior, the log likelihood, and the closure's arguments if there is one.
+    /// What a device computes: the log prior and the log likelihood.
     pub(crate) fn device_outputs(&self) -> Vec<Id> {
-        let arguments = self.parameters.iter().filter(|_| self.likelihood.closure.is_some());
-        [self.prior, self.likelihood.varying]
-            .into_iter()
-            .chain(arguments.map(|parameter| parameter.variable.node))
-            .collect()
+        vec![self.prior, self.likelihood.varying]
     }
 
-    /// A function from rows of coordinates to what a device computes at each, in f64.
-    pub(crate) fn densities(&self) -> impl Fn(&[f64]) -> Vec<LogDensity> + Send + Sync + use<> {
-        let (program, closure) = (self.program(&self.device_outputs()), self.likelihood.closure.clone());
-        let density = move |row: &[f64]| {
-            let closure = closure.as_ref().filter(|_| row[0].is_finite());
-            LogDensity { prior: row[0], likelihood: row[1] + closure.map_or(0.0, |closure| closure(&row[2..])) }
-        };
-        move |points| program.evaluate(points).par_chunks(program.width()).map(&density).collect()
-    }
-
-    /// Roughly the operations in one evaluation and a sampler's use of it. A closure is taken to be slow.
+    /// Roughly the operations in one evaluation and a sampler's use of it.
     pub(crate) fn turn_work(&self) -> usize {
-        let closure = if self.likelihood.closure.is_some() { 100_000 } else { 0 };
+        let outside = self.black_box().map_or(0, |abilities| BLACK_BOX_WORK[usize::from(abilities.is_slow)]);
         self.graph
             .work(&[&self.device_outputs(), self.gradient.as_slice()].concat())
             .0
-            .saturating_add(10 * self.dimension + 100 + closure)
+            .saturating_add(10 * self.dimension + 100 + outside)
     }
 
     /// The most prior draws to try in search of points where the likelihood is not 0.
     pub(crate) fn prior_draw_limit(&self) -> usize {
-        ((1u64 << 33) / self.turn_work() as u64).clamp(64, 1 << 20) as usize
+        let fewest = if self.black_box().is_some() { 1 << 14 } else { 64 };
+        ((1u64 << 33) / self.turn_work() as u64).clamp(fewest, 1 << 20) as usize
     }
 
     fn program(&self, outputs: &[Id]) -> Program<f64> {
@@ -328,7 +311,7 @@ impl Model {
     }
 
     pub(crate) fn has_likelihood(&self) -> bool {
-        !self.likelihood.terms.is_empty() || self.likelihood.closure.is_some()
+        !self.likelihood.terms.is_empty() || self.black_box().is_some()
     }
 
     /// The centre and the period of each coordinate; the period is 0 unless it is periodic.
@@ -358,7 +341,7 @@ impl Model {
                 self.recipe.source.line(span),
                 self.recipe.source.quote(span).lines().next().unwrap_or_default()
             ),
-            None if self.likelihood.closure.is_some() => "the likelihood function".into(),
+            None if self.black_box().is_some() => "the likelihood function".into(),
             None => "the likelihood as the device rounds it".into(),
         };
         let (names, values) = (self.column_names(), self.reporter().evaluate(point));

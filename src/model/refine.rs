@@ -68,7 +68,7 @@ impl Model {
         let mut recipe = Recipe::clone(&self.recipe);
         recipe.inputs.refinement = refinement;
         let mut model = compile::compile(&recipe.into(), self.form.clone())?;
-        model.likelihood.closure.clone_from(&self.likelihood.closure);
+        model.likelihood.outside.clone_from(&self.likelihood.outside);
         Ok(model)
     }
 

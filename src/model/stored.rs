@@ -1,5 +1,6 @@
 //! A model with its data and its overrides, as bytes that stand without the files that they came from.
 
+use super::black_box::{Abilities, Outside};
 use super::builder::{Inputs, Recipe};
 use super::data::Column;
 use super::syntax::Source;
@@ -16,8 +17,8 @@ struct Stored {
     text: String,
     data: BTreeMap<String, Column>,
     inputs: Inputs,
-    /// A Rust function cannot be stored, so such a model cannot be read back.
-    has_closure: bool,
+    /// Its function cannot be stored.
+    black_box: Option<Abilities>,
 }
 
 impl Model {
@@ -28,22 +29,17 @@ impl Model {
             text: source.text.clone(),
             data: data.clone().into_iter().collect(),
             inputs: inputs.clone(),
-            has_closure: self.likelihood.closure.is_some(),
+            black_box: self.black_box(),
         };
         ciborium::into_writer(&stored, out).map_err(io::Error::other)
     }
 
     pub(crate) fn read_stored(path: &Path) -> Result<Self> {
         let model = Self::read_stored_for_summary(path)?;
-        match model.likelihood.closure {
-            Some(_) => {
-                Err(Error::unreadable(path, "its likelihood was a Rust function; build the model in Rust again"))
-            }
-            None => Ok(model),
-        }
+        model.need_likelihood().map(|()| model)
     }
 
-    /// A summary evaluates no likelihood, so a constant stands in for a Rust function.
+    /// A summary evaluates no likelihood, so it needs no black box.
     pub(crate) fn read_stored_for_summary(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, cause))?;
         Self::from_stored_bytes(&bytes, path)
@@ -53,7 +49,7 @@ impl Model {
     pub(crate) fn from_stored_bytes(bytes: &[u8], path: &Path) -> Result<Self> {
         let damaged =
             |cause: String| Error::unreadable(path, format!("it is not a model that manychain stored ({cause})"));
-        let Stored { name, text, data, inputs, has_closure } =
+        let Stored { name, text, data, inputs, black_box } =
             ciborium::from_reader(bytes).map_err(|cause| damaged(cause.to_string()))?;
 
         if let Some((name, _)) = data.iter().find(|(_, column)| !column.is_whole()) {
@@ -74,6 +70,6 @@ impl Model {
             .into(),
             Default::default(),
         )
-        .map(|model| if has_closure { model.with_likelihood(|_| 0.0) } else { model })
+        .map(|model| model.with_outside(black_box.map(|abilities| Outside { abilities, function: None })))
     }
 }

@@ -33,7 +33,7 @@ k(a, b) = exp(-abs(a - b) / s)\nf[6] ~ gp(s, k, [0, 1, 2, 4, 5, 7])\nw ~ von_mis
         let carried = given.to_form_of(&other, &points);
         assert_alike(&other.to_given(&carried), &points, "the way back");
         assert_alike(&other.reporter().evaluate(&carried), &reported, "values and their density");
-        let densities = other.densities()(&carried).into_iter().zip(other.log_jacobians(&carried));
+        let densities = other.evaluator().densities(&carried).unwrap().into_iter().zip(other.log_jacobians(&carried));
         let priors: Vec<f64> = densities.map(|(own, jacobian)| own.prior + other.prior_offset - jacobian).collect();
         assert_alike(&priors, &reported.chunks(39).map(|row| row[38]).collect::<Vec<_>>(), "the prior");
     }

@@ -75,6 +75,11 @@ impl<'a> Settings<'a> {
         either!(self, own => own.model)
     }
 
+    /// A rough guess at how often the run will evaluate the model, for a warning before a slow one.
+    pub fn likely_evaluations(&self) -> Result<f64> {
+        either!(self, own => own.likely_evaluations())
+    }
+
     /// Chooses the seed now, so that a run that starts again has the same one.
     pub(crate) fn fix_seed(&mut self) {
         either!(self, own => own.seed.get_or_insert_with(crate::random::fresh_seed));

@@ -80,7 +80,7 @@ impl Transition for Metropolis {
         self.lines.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> u64 {
+    fn adapt(&mut self, seen: Seen) -> Result<u64> {
         let dimension = self.spread.sd.len();
         let rates: Vec<f64> = seen.records.chunks(dimension + 2).map(|record| record[dimension + 1]).collect();
         // Few steps show the rate too roughly to move the length much.
@@ -97,7 +97,7 @@ impl Transition for Metropolis {
             self.open_window(seen.end());
         }
         self.retune(seen.end());
-        0
+        Ok(0)
     }
 
     fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {

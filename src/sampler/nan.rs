@@ -2,7 +2,7 @@
 
 use crate::analysis::moments::quantile;
 use crate::backend::Tally;
-use crate::{LogDensity, Model, Summary, random};
+use crate::{LogDensity, Model, Result, Summary, random};
 use rand::RngExt;
 
 const HALVINGS: usize = 24;
@@ -11,28 +11,30 @@ fn is_nan(density: &LogDensity) -> bool {
     density.prior.is_finite() && (density.likelihood.is_nan() || density.likelihood == f64::INFINITY)
 }
 
-pub(super) fn report(model: &Model, tally: &Tally, posterior: &[f64], seed: u64, summary: &mut Summary) {
-    let Some(point) = &tally.nan_point else { return };
+pub(super) fn report(model: &Model, tally: &Tally, posterior: &[f64], seed: u64, summary: &mut Summary) -> Result<()> {
+    let Some(point) = &tally.nan_point else { return Ok(()) };
     let example = model.blame(point, |value| value.is_nan() || value == f64::INFINITY);
     let warning = format!(
         "the log likelihood was NaN or +inf in {} of {} evaluations, which count as L = 0; one is from {example}",
         tally.nans, tally.evaluations
     );
-    if borders_posterior(model, point, posterior, seed) {
+    if !posterior.is_empty() && borders_posterior(model, point, posterior, seed)? {
         summary.distrust(format!(
             "{warning}. They border real posterior mass; restrict the prior, or handle the case with `if`"
         ));
     } else {
         summary.warnings.push(warning);
     }
+    Ok(())
 }
 
 /// Looks for NaN around the draws, and bisects to its edge. The edge matters if the density there is
 /// a tenth of that at the rarest hundredth of the draws, or more. Those draws may be the ones at the edge.
-fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u64) -> bool {
-    let (densities, mut rng) = (model.densities(), random::stream(seed, [random::CHECKS]));
+fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u64) -> Result<bool> {
+    let (evaluator, mut rng) = (model.evaluator(), random::stream(seed, [random::CHECKS]));
     let draws: Vec<&[f64]> = posterior.chunks(model.dimension).collect();
-    let mut heights: Vec<f64> = densities(posterior).iter().map(|density| density.prior + density.likelihood).collect();
+    let mut heights: Vec<f64> =
+        evaluator.densities(posterior)?.iter().map(|density| density.prior + density.likelihood).collect();
     heights.sort_by(f64::total_cmp);
 
     let (mut inside, mut outside) = (Vec::new(), Vec::new());
@@ -41,7 +43,7 @@ fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u6
         inside.extend(draw.iter().chain(*draw));
         outside.extend(example.iter().copied().chain((0..draw.len()).map(|k| draw[k] + a[k] - b[k])));
     }
-    let found = densities(&outside);
+    let found = evaluator.densities(&outside)?;
     let keep = |points: Vec<f64>| {
         points
             .chunks(model.dimension)
@@ -53,11 +55,11 @@ fn borders_posterior(model: &Model, example: &[f64], posterior: &[f64], seed: u6
     let (mut inside, mut outside) = (keep(inside), keep(outside));
     for _ in 0..HALVINGS {
         let middle: Vec<f64> = inside.iter().zip(&outside).map(|(a, b)| a.midpoint(*b)).collect();
-        for (row, (point, density)) in middle.chunks(model.dimension).zip(densities(&middle)).enumerate() {
+        for (row, (point, density)) in middle.chunks(model.dimension).zip(evaluator.densities(&middle)?).enumerate() {
             let side = if is_nan(&density) { &mut outside } else { &mut inside };
             side[row * model.dimension..][..model.dimension].copy_from_slice(point);
         }
     }
     let rare = quantile(&heights, 0.01) - 10f64.ln();
-    densities(&inside).iter().any(|density| density.prior + density.likelihood >= rare)
+    Ok(evaluator.densities(&inside)?.iter().any(|density| density.prior + density.likelihood >= rare))
 }

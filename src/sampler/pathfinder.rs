@@ -4,9 +4,9 @@
 use crate::analysis::SmoothedWeights;
 use crate::error::ensure;
 use crate::graph::special::LN_SQRT_2PI;
-use crate::model::{Slope, Slopes};
+use crate::model::{Evaluator, Slope};
 use crate::random::{self, Rng};
-use crate::{Model, Result};
+use crate::{Error, Model, Result};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::{Gumbel, StandardNormal};
@@ -54,8 +54,8 @@ pub(super) fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &
 
 impl Paths {
     /// Runs one path from each row of `starts`, and takes `draws` draws from each.
-    pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Self {
-        let (slopes, densities) = (model.slopes(), model.densities());
+    pub fn new(model: &Model, starts: &[f64], draws: usize, seed: u64) -> Result<Self> {
+        let (with_gradient, evaluator) = (model.gradient_evaluator()?, model.evaluator());
         let log_ratios = |gaussian: &Gaussian, count: usize, rng: &mut Rng| {
             let (points, log_proposals) = gaussian.draw(count, rng);
             let ratio = |(density, log_proposal): (crate::LogDensity, f64)| {
@@ -65,15 +65,16 @@ impl Paths {
                     f64::NEG_INFINITY
                 }
             };
-            let ratios: Vec<f64> = densities(points.as_slice()).into_iter().zip(log_proposals).map(ratio).collect();
-            (points, ratios)
+            let ratios: Vec<f64> =
+                evaluator.densities(points.as_slice())?.into_iter().zip(log_proposals).map(ratio).collect();
+            Ok::<_, Error>((points, ratios))
         };
         let one_path = |(path, start): (usize, &[f64])| {
             let mut rng = random::stream(seed, [random::PATHS, path as u64]);
-            let mut climb = Climb::new(&slopes, start);
+            let mut climb = Climb::new(&with_gradient, start)?;
             let (mut best, mut best_elbo, mut evaluations) = (None, f64::NEG_INFINITY, draws);
             for iteration in 1..=ITERATIONS {
-                let is_last = !climb.step() || iteration == ITERATIONS;
+                let is_last = !climb.step()? || iteration == ITERATIONS;
                 // Late iterates differ little, so fewer of them are tried.
                 if let Some(gaussian) = (is_last || iteration.is_multiple_of((iteration / 4).next_power_of_two()))
                     .then(|| climb.gaussian())
@@ -81,7 +82,7 @@ impl Paths {
                 {
                     // An excluded draw counts as very poor, and not as infinitely so, since every Gaussian may have one.
                     let elbo: f64 =
-                        log_ratios(&gaussian, ELBO_DRAWS, &mut rng).1.iter().map(|ratio| ratio.max(-1e100)).sum();
+                        log_ratios(&gaussian, ELBO_DRAWS, &mut rng)?.1.iter().map(|ratio| ratio.max(-1e100)).sum();
                     evaluations += ELBO_DRAWS;
                     if elbo > best_elbo {
                         (best, best_elbo) = (Some(gaussian), elbo);
@@ -92,16 +93,21 @@ impl Paths {
                 }
             }
             let (points, log_ratios) =
-                best.as_ref().map(|gaussian| log_ratios(gaussian, draws, &mut rng)).unwrap_or_default();
-            (
+                best.as_ref().map(|gaussian| log_ratios(gaussian, draws, &mut rng)).transpose()?.unwrap_or_default();
+            Ok((
                 Path { points: points.data.into(), log_ratios, gaussian: best },
                 [evaluations as u64 + climb.gradients, climb.gradients],
-            )
+            ))
         };
-        let (paths, counts): (Vec<Path>, Vec<[u64; 2]>) =
-            starts.par_chunks(model.dimension).enumerate().map(one_path).unzip();
+        let (paths, counts): (Vec<Path>, Vec<[u64; 2]>) = starts
+            .par_chunks(model.dimension)
+            .enumerate()
+            .map(one_path)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .unzip();
         let [evaluations, gradients] = [0, 1].map(|kind| counts.iter().map(|count| count[kind]).sum());
-        Self { paths, evaluations, gradients }
+        Ok(Self { paths, evaluations, gradients })
     }
 
     /// All the draws, with their smoothed weights.
@@ -128,7 +134,7 @@ impl Paths {
 
 /// L-BFGS, uphill.
 struct Climb<'a> {
-    slopes: &'a Slopes,
+    evaluator: &'a Evaluator,
     point: DVector<f64>,
     height: f64,
     gradient: DVector<f64>,
@@ -142,11 +148,11 @@ struct Climb<'a> {
 }
 
 impl<'a> Climb<'a> {
-    fn new(slopes: &'a Slopes, start: &[f64]) -> Self {
-        let Slope { log_density, gradient } = slopes.at(start).remove(0);
+    fn new(evaluator: &'a Evaluator, start: &[f64]) -> Result<Self> {
+        let Slope { log_density, gradient } = evaluator.slopes(start)?.remove(0);
         let (point, diagonal) = (DVector::from_column_slice(start), DVector::repeat(start.len(), 1.0));
-        Self {
-            slopes,
+        Ok(Self {
+            evaluator,
             point,
             height: log_density,
             gradient: gradient.into(),
@@ -154,7 +160,7 @@ impl<'a> Climb<'a> {
             diagonal,
             gradients: 1,
             idle: 0,
-        }
+        })
     }
 
     /// The inverse Hessian times the gradient, by the two-loop recursion.
@@ -173,17 +179,17 @@ impl<'a> Climb<'a> {
     }
 
     /// Bisects for a step that meets Wolfe's conditions. False once the climb has ended.
-    fn step(&mut self) -> bool {
+    fn step(&mut self) -> Result<bool> {
         let direction = self.newton_step();
         let promise = direction.dot(&self.gradient);
         if promise < 1e-20 {
-            return false;
+            return Ok(false);
         }
         let mut length = if self.pairs.is_empty() { direction.norm().recip().min(1.0) } else { 1.0 };
         let (mut too_short, mut too_long) = (0.0, f64::INFINITY);
         for _ in 0..LINE_SEARCH_TRIES {
             let point = &self.point + &direction * length;
-            let Slope { log_density, gradient } = self.slopes.at(point.as_slice()).remove(0);
+            let Slope { log_density, gradient } = self.evaluator.slopes(point.as_slice())?.remove(0);
             let gradient = DVector::from(gradient);
             self.gradients += 1;
             if log_density < self.height + 1e-4 * length * promise {
@@ -194,11 +200,11 @@ impl<'a> Climb<'a> {
                 self.remember(&point - &self.point, &self.gradient - &gradient);
                 (self.point, self.height, self.gradient) = (point, log_density, gradient);
                 self.idle = if promise > FLAT { 0 } else { self.idle + 1 };
-                return self.idle < MEMORY;
+                return Ok(self.idle < MEMORY);
             }
             length = if too_long.is_finite() { too_short.midpoint(too_long) } else { 4.0 * length };
         }
-        false
+        Ok(false)
     }
 
     fn remember(&mut self, moved: DVector<f64>, fell: DVector<f64>) {

@@ -14,11 +14,9 @@ const MIN_STEPS: f64 = 8.0;
 /// The share of points that one precision may allow and the other exclude, as at a cliff's very edge.
 const MAX_DISAGREEMENT: f64 = 0.02;
 
-type Densities = Box<dyn Fn(&[f64]) -> Vec<LogDensity> + Send + Sync>;
-
 pub(super) struct Guard {
     dimension: usize,
-    exact: Densities,
+    exact: Program<f64>,
     single_prior: Program<f32>,
 }
 
@@ -34,7 +32,7 @@ impl Guard {
     pub fn new(model: &Model, device: &Device) -> Option<Self> {
         device.is_single().then(|| Self {
             dimension: model.dimension,
-            exact: Box::new(model.densities()),
+            exact: Program::new(&model.graph, &model.device_outputs(), model.dimension),
             single_prior: Program::new(&model.graph, &[model.prior], model.dimension),
         })
     }
@@ -48,7 +46,8 @@ impl Guard {
     ) -> Option<String> {
         let (points, single): (Vec<&[f64]>, Vec<f64>) = records.unzip();
         let flat = points.concat();
-        let (exact, single_priors) = ((self.exact)(&flat), self.single_prior.evaluate(&flat));
+        let (exact, single_priors) = (self.exact.evaluate(&flat), self.single_prior.evaluate(&flat));
+        let exact: Vec<_> = exact.chunks(2).map(|row| LogDensity { prior: row[0], likelihood: row[1] }).collect();
         let disagree =
             exact.iter().zip(&single).filter(|(exact, single)| exact.is_possible() != (**single > EXCLUDED)).count();
         if disagree as f64 > MAX_DISAGREEMENT * points.len() as f64 + 1.0 {

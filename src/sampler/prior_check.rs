@@ -30,7 +30,7 @@ pub struct PriorCheck {
 
 /// The range of the middle four fifths of the log likelihoods at `count` prior draws, or 0 if none is possible.
 pub(super) fn likelihood_span(model: &Model, count: usize, seed: u64) -> Result<f64> {
-    let densities = model.densities()(&model.draw_prior(count, seed, u64::MAX)?);
+    let densities = model.evaluator().densities(&model.draw_prior(count, seed, u64::MAX)?)?;
     let mut heights: Vec<f64> =
         densities.iter().filter(|density| density.is_possible()).map(|density| density.likelihood).collect();
     heights.sort_by(f64::total_cmp);
@@ -40,9 +40,10 @@ pub(super) fn likelihood_span(model: &Model, count: usize, seed: u64) -> Result<
 impl PriorCheck {
     /// Evaluates a model at 1,000 draws, or fewer if it is very large, in f64.
     pub fn new(model: &Model, seed: u64) -> Result<Self> {
+        model.need_likelihood()?;
         let draws = ((1 << 24) / model.dimension).clamp(16, 1000);
         let points = model.draw_prior(draws, seed, 0)?;
-        let values: Vec<f64> = model.densities()(&points).iter().map(|density| density.likelihood).collect();
+        let values: Vec<f64> = model.evaluator().densities(&points)?.iter().map(|density| density.likelihood).collect();
         let is_nan = |value: f64| value.is_nan() || value == f64::INFINITY;
         let mut usable: Vec<f64> = values
             .iter()
@@ -68,7 +69,7 @@ impl PriorCheck {
         let mut gradient_error = None;
         if let (Ok(free), false) = (model.need_gradient().and_then(|()| model.unconstrained()), some.is_empty()) {
             let points = model.to_form_of(free, &some);
-            let error = check_gradient(free, &points, seed);
+            let error = check_gradient(free, &points, seed)?;
             if !error.is_finite() {
                 warnings
                     .push(free.bad_gradient(&points[..model.dimension], points.len() / model.dimension).to_string());
@@ -84,8 +85,8 @@ impl PriorCheck {
 
 /// The median, over points, of the relative error in the slope along a random direction. No one
 /// spacing suits every model, so each point takes the best of several.
-fn check_gradient(model: &Model, points: &[f64], seed: u64) -> f64 {
-    let (slopes, mut rng) = (model.slopes(), random::stream(seed, [random::CHECKS]));
+fn check_gradient(model: &Model, points: &[f64], seed: u64) -> Result<f64> {
+    let (evaluator, mut rng) = (model.gradient_evaluator()?, random::stream(seed, [random::CHECKS]));
     let error = |(point, slope): (&[f64], crate::model::Slope)| {
         let direction: Vec<f64> = point.iter().map(|_| rng.random::<f64>() - 0.5).collect();
         let (claimed, size) = direction
@@ -97,12 +98,15 @@ fn check_gradient(model: &Model, points: &[f64], seed: u64) -> f64 {
                 .iter()
                 .flat_map(|h| point.iter().zip(&direction).map(move |(x, v)| x + h * v))
                 .collect();
-            let ends = slopes.at(&ends);
-            ((ends[0].log_density - ends[1].log_density) / (2.0 * spacing) - claimed).abs() / size
+            let ends = evaluator.slopes(&ends)?;
+            Ok::<_, crate::Error>(
+                ((ends[0].log_density - ends[1].log_density) / (2.0 * spacing) - claimed).abs() / size,
+            )
         };
-        (2..10).map(|digits| at_spacing(0.1f64.powi(digits))).fold(f64::INFINITY, f64::min)
+        (2..10).try_fold(f64::INFINITY, |least, digits| at_spacing(0.1f64.powi(digits)).map(|error| error.min(least)))
     };
-    let mut errors: Vec<f64> = points.chunks(model.dimension).zip(slopes.at(points)).map(error).collect();
+    let mut errors: Vec<f64> =
+        points.chunks(model.dimension).zip(evaluator.slopes(points)?).map(error).collect::<Result<_>>()?;
     errors.sort_by(f64::total_cmp);
-    errors[errors.len() / 2]
+    Ok(errors[errors.len() / 2])
 }

@@ -4,7 +4,7 @@ use super::{nan, repeat, solvers};
 use crate::archive::{Archive, exchange};
 use crate::backend::Tally;
 use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts, one_of};
-use crate::{Device, Model, Summary};
+use crate::{Device, Model, Result, Summary};
 use std::io;
 use std::time::Instant;
 
@@ -73,15 +73,18 @@ impl Record {
     }
 
     /// Checks the steps of a given model's solvers at posterior draws. Gives how often to double them, if the run must start again.
-    pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Option<u32> {
+    pub fn check_solvers(&mut self, given: &Model, posterior: &[f64], summary: &mut Summary) -> Result<Option<u32>> {
         let points = solvers::with_cut_off(given, posterior, self.seed);
-        let (finer, note) = points.and_then(|points| given.finer(&points)).unwrap_or_else(|error| {
-            summary.distrust(error.to_string());
-            None
-        })?;
-        self.notes.push(note);
-        self.start_again();
-        Some(finer.refinement())
+        match points.and_then(|points| given.finer(&points)) {
+            Ok(Some((finer, note))) => {
+                self.notes.push(note);
+                self.start_again();
+                return Ok(Some(finer.refinement()));
+            }
+            Err(error) if error.is_bad_input() => summary.distrust(error.to_string()),
+            other => _ = other?,
+        }
+        Ok(None)
     }
 
     /// A summary with no results in it yet.
@@ -116,14 +119,14 @@ impl Record {
         }
     }
 
-    /// Adds what holds for any sampler. `posterior` holds some draws' coordinates.
-    pub fn close(&self, model: &Model, posterior: &[f64], summary: &mut Summary) {
+    /// Adds what holds for any sampler. `posterior` holds some draws' coordinates, or none if nothing is to be evaluated.
+    pub fn close(&self, model: &Model, posterior: &[f64], summary: &mut Summary) -> Result<()> {
         summary.warnings.extend(self.warnings.iter().chain(model.warnings()).cloned());
         if let Some(reason) = &self.coarse {
             summary.distrust(format!("f32 is too coarse for this model ({reason}); use `--precision f64`"));
         }
-        repeat::report(model, posterior, summary);
-        nan::report(model, &self.tally, posterior, self.seed, summary);
+        repeat::report(model, posterior, summary)?;
+        nan::report(model, &self.tally, posterior, self.seed, summary)?;
         let undefined: Vec<&String> =
             summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
         if let Some(first) = undefined.first() {
@@ -133,5 +136,6 @@ impl Record {
             ));
         }
         summary.seconds.total = self.earlier_seconds + self.started.elapsed().as_secs_f64();
+        Ok(())
     }
 }

@@ -148,12 +148,12 @@ impl<M: Machine<Settings = Settings>> Transition for Slices<M> {
         self.lines.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> u64 {
+    fn adapt(&mut self, seen: Seen) -> Result<u64> {
         self.window.observe(seen, self.model.dimension);
         if seen.end() == self.window.end {
             self.retune(seen.end());
         }
-        0
+        Ok(0)
     }
 
     fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {

@@ -35,12 +35,12 @@ pub(super) fn with_cut_off(model: &Model, posterior: &[f64], seed: u64) -> Resul
         let offset = model.prior_offset + model.likelihood.offset;
         let height =
             |own: LogDensity| if own.is_possible() { own.prior + own.likelihood + offset } else { f64::NEG_INFINITY };
-        model.densities()(points).into_iter().map(height).collect::<Vec<_>>()
+        Ok::<Vec<f64>, crate::Error>(model.evaluator().densities(points)?.into_iter().map(height).collect())
     };
-    let mut usual = heights(model, posterior);
+    let mut usual = heights(model, posterior)?;
     usual.sort_by(f64::total_cmp);
     let (rare, finer) = (quantile(&usual, 0.01) - MARGIN, model.at_refinement(model.refinement() + AHEAD)?);
-    let pairs = heights(model, &tried).into_iter().zip(heights(&finer, &tried));
+    let pairs = heights(model, &tried)?.into_iter().zip(heights(&finer, &tried)?);
     let lost = tried.chunks(dimension).zip(pairs).filter(|(_, (own, fine))| *fine > rare && *fine > own + 1.0);
     points.extend(lost.take(DRAWS).flat_map(|(point, _)| point));
     Ok(points)

@@ -88,7 +88,7 @@ pub(super) trait Transition: Send {
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally>;
 
     /// Learns from a job of the warm-up. Gives the evaluations that this took.
-    fn adapt(&mut self, seen: Seen) -> u64;
+    fn adapt(&mut self, seen: Seen) -> Result<u64>;
 
     /// All that changes as it runs, but for the chains' positions.
     fn exchange(&mut self, archive: &mut Archive) -> std::io::Result<()>;

@@ -98,6 +98,7 @@ impl<'a> Sampling<'a> {
     /// `model` must be the one that it began with, as [`RunFolder::read_model`] gives it. With `depth`, a nested
     /// run goes on at least until ln X = -depth, also if it had finished.
     pub fn resume(folder: RunFolder, model: &'a Model, device: Option<&Device>, depth: Option<f64>) -> Result<Self> {
+        model.need_likelihood()?;
         let is_finished = RunFolder::is_finished(&folder.path);
         let is_nested = !is_finished || RunFolder::read_summary(&folder.path)?.nested.is_some();
         ensure!(
@@ -173,7 +174,7 @@ impl<'a> Sampling<'a> {
                 .map_err(|source| keeper.folder.failure(stream::FILE, source))?;
         }
         // Discarded draws will be overwritten, so no checkpoint may still count on them.
-        if Instant::now() >= keeper.due || self.state.sizes().0[0] < made_before {
+        if Instant::now() >= keeper.due || made_before >= self.state.sizes().0[0].max(1) {
             self.checkpoint()?;
         } else if self.state.is_at_depth() {
             keeper.checkpoint(&mut self.settings, Some(&mut self.state), false)?;

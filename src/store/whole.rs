@@ -30,8 +30,6 @@ fn misfit(place: &Path, cause: impl std::fmt::Display) -> Error {
 
 fn assemble(summary: Summary, model: Model, draws: Draws) -> Result<Option<Run>> {
     let model = model.at_refinement(summary.solver_doublings)?;
-    // A likelihood that could not be stored must not pass for a constant one.
-    let model = if model.likelihood.closure.is_some() { model.with_likelihood(|_| f64::NAN) } else { model };
     Ok(Run::from_stored(summary, model, draws))
 }
 
@@ -42,7 +40,7 @@ pub(super) fn write_in(folder: &RunFolder, run: &Run) -> Result<()> {
 }
 
 impl RunFolder {
-    /// Reads a finished run as it was in memory. A likelihood that was a function is not stored, and gives NaN.
+    /// Reads a finished run as it was in memory. A likelihood that was a function is not stored.
     pub fn read_run(path: impl AsRef<Path>) -> Result<Run> {
         let folder = path.as_ref();
         let (summary, inputs, file) = (Self::finished_summary(folder)?, folder.join(INPUTS_FILE), folder.join(FILE));
@@ -72,7 +70,7 @@ impl Run {
         bytes
     }
 
-    /// The run that [`Self::to_bytes`] was called on. A likelihood that was a function is not stored, and gives NaN.
+    /// The run that [`Self::to_bytes`] was called on. A likelihood that was a function is not stored.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let place = Path::new("the run's bytes");
         let ((model, summary), draws): ((Vec<u8>, Vec<u8>), _) = read(bytes, ALONE, place)?;

@@ -65,13 +65,17 @@ impl FlowFit {
         let [mean, sd, _] = over_draws(&densities);
         self.held_out_log_density = finite(mean + sd).map(|_| Estimate { mean, sd: sd / count.sqrt() });
         self.gain_over_gaussian = finite(mean - over_draws(&gaussian.log_densities(&held_out.values)?)[0]);
-        let (posteriors, log_jacobians) = (model.densities()(&held_out.points), model.log_jacobians(&held_out.points));
-        let ratio =
-            |row: usize| posteriors[row].prior + posteriors[row].likelihood - log_jacobians[row] - densities[row];
-        let shares: Vec<f64> = held_out.weights.iter().map(|weight| weight / total).collect();
-        let mut ratios: Vec<f64> = resample(&shares, COMPARED_DRAWS, self.seed).into_iter().map(ratio).collect();
-        ratios.sort_by(f64::total_cmp);
-        self.log_ratio_sd = finite((quantile(&ratios, 0.95) - quantile(&ratios, 0.05)) / 3.29);
+        // A black box may be slow, or absent from a stored model.
+        if model.black_box().is_none() {
+            let (posteriors, log_jacobians) =
+                (model.evaluator().densities(&held_out.points)?, model.log_jacobians(&held_out.points));
+            let ratio =
+                |row: usize| posteriors[row].prior + posteriors[row].likelihood - log_jacobians[row] - densities[row];
+            let shares: Vec<f64> = held_out.weights.iter().map(|weight| weight / total).collect();
+            let mut ratios: Vec<f64> = resample(&shares, COMPARED_DRAWS, self.seed).into_iter().map(ratio).collect();
+            ratios.sort_by(f64::total_cmp);
+            self.log_ratio_sd = finite((quantile(&ratios, 0.95) - quantile(&ratios, 0.05)) / 3.29);
+        }
 
         let (draws, mut misfits) = (flow.draw(COMPARED_DRAWS, self.seed)?, Vec::new());
         for (at, (name, period)) in flow.fitted.columns.iter().zip(model.column_periods()).enumerate() {

@@ -92,17 +92,16 @@ impl Flow {
         &self.model
     }
 
-    /// Rows of the model's columns for some batches of draws, less those that the prior excludes.
-    fn allowed_draws(&self, batches: std::ops::Range<usize>, seed: u64) -> Vec<Vec<f64>> {
+    /// The reporter's rows for some batches of draws, less those that the prior excludes.
+    fn allowed_draws(&self, batches: std::ops::Range<usize>, seed: u64) -> Vec<f64> {
         let (points, _) = self.open.leave(&self.fitted.open_draws(batches, seed));
         let reporter = self.open.free.reporter();
         let rows = reporter.evaluate(&points);
-        let rows = rows.chunks(reporter.width()).filter_map(<[f64]>::split_last);
-        rows.filter(|(prior, _)| **prior > EXCLUDED).map(|(_, columns)| columns.to_vec()).collect()
+        rows.chunks(reporter.width()).filter(|row| row[row.len() - 1] > EXCLUDED).flatten().copied().collect()
     }
 
     pub(super) fn allowed_share(&self, count: usize, seed: u64) -> f64 {
-        self.allowed_draws(0..count / BATCH, seed).len() as f64 / count as f64
+        self.allowed_draws(0..count / BATCH, seed).len() as f64 / (count * (self.model.column_names().len() + 1)) as f64
     }
 
     /// Independent draws, a row for each, with the columns of [`Model::column_names`].
@@ -111,15 +110,19 @@ impl Flow {
             count as f64 * self.model.column_names().len() as f64 <= 5e8,
             "{count} draws would need over 4 GB; take them in parts, each with its own seed"
         );
-        let (mut rows, mut batches) = (Vec::new(), 0);
-        while rows.len() < count {
-            let more = (count - rows.len()).div_ceil(BATCH).min(1024);
+        let (mut rows, mut batches, width) = (Vec::new(), 0, self.model.column_names().len() + 1);
+        while rows.len() < count * width {
+            let more = (count - rows.len() / width).div_ceil(BATCH).min(1024);
             rows.extend(self.allowed_draws(batches..batches + more, seed));
             batches += more;
-            ensure!(batches < 100 || rows.len() > batches, "nearly all the flow's draws lie outside the model's prior");
+            ensure!(
+                batches < 100 || rows.len() > batches * width,
+                "nearly all the flow's draws lie outside the model's prior"
+            );
         }
-        rows.truncate(count);
-        Ok(rows)
+        rows.truncate(count * width);
+        self.model.derive_outside(&mut rows)?;
+        Ok(rows.chunks(width).map(|row| row[..width - 1].to_vec()).collect())
     }
 
     /// The normalised log density of each row of the parameters' elements, which lie end to end in

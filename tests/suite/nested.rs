@@ -171,7 +171,7 @@ fn draws_of_every_kind_come_from_a_run() {
     let (settings, device) = (Nested::new(&model).live(2000).seed(1), Device::cpu());
     let mut state = settings.start(&device).unwrap();
     assert!(state.step().unwrap() && state.step().unwrap());
-    let (mut seen, log_volume) = (state.live_points(), state.log_volume());
+    let (mut seen, log_volume) = (state.live_points().unwrap(), state.log_volume());
     let run = state.finish().unwrap();
     assert_eq!(run.columns(), settings.run(&device).unwrap().columns());
 

@@ -197,6 +197,16 @@ impl<'a, 'g> Compiler<'a, 'g> {
         terms.into_iter().fold(self.builder.number(0.0), |total, term| total + term)
     }
 
+    /// As [`Form::pulls_back`] says.
+    fn pullback(&self) -> Expr<'g> {
+        let mut end = self.dimension;
+        let weighed = self.total(self.parameters.iter().map(|Parameter { variable, .. }| {
+            end += variable.size();
+            (self.builder.expr(variable.node) * self.builder.coordinates(end - variable.size()..end)).sum()
+        }));
+        weighed.gradient(end).slice(0, 1, self.dimension)
+    }
+
     /// The model, but for its graph.
     fn finish(mut self, recipe: Arc<Recipe>) -> Model {
         if self.dimension == 0 {
@@ -213,11 +223,15 @@ impl<'a, 'g> Compiler<'a, 'g> {
         };
         let ids = |parts: &[Part]| parts.iter().map(|&(expr, span)| (expr.id, span)).collect();
         let (prior, prior_offset) = (self.total(self.coordinate_priors.iter().copied()) + allowed).split_constant();
-        let differentiated = self.form.only_term.map_or(prior + varying, |term| self.likelihoods[term].0);
+        let gradient = self.form.is_unconstrained.then(|| match self.form {
+            Form { pulls_back: true, .. } => self.pullback(),
+            Form { only_term: Some(term), .. } => self.likelihoods[term].0.gradient(self.dimension),
+            _ => (prior + varying).gradient(self.dimension),
+        });
         Model {
             recipe,
             unconstrained: Default::default(),
-            gradient: self.form.is_unconstrained.then(|| differentiated.gradient(self.dimension).id),
+            gradient: gradient.map(|gradient| gradient.id),
             is_smooth: self.is_smooth,
             graph: Default::default(),
             dimension: self.dimension,
@@ -225,7 +239,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             prior_offset,
             value_prior: value_prior.id,
             log_jacobian: self.total(self.jacobians.iter().copied()).id,
-            likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), closure: None },
+            likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), outside: None },
             requirements: ids(&self.requirements),
             parameters: self.parameters,
             derived: self.derived,

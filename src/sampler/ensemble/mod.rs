@@ -154,7 +154,7 @@ impl<M: Machine<Settings = Settings>> Transition for Ensemble<M> {
     }
 
     /// The global move's mixture comes from the warm-up's draws, which place the modes better than one half could.
-    fn adapt(&mut self, seen: Seen) -> u64 {
+    fn adapt(&mut self, seen: Seen) -> Result<u64> {
         let dimension = self.lines.periods.len();
         if seen.end() <= self.window.end && self.settings.moves.iter().any(|&(kind, _)| kind == Move::Global) {
             self.window.observe(seen, dimension);
@@ -165,7 +165,7 @@ impl<M: Machine<Settings = Settings>> Transition for Ensemble<M> {
                 self.begin_warmup(seen.end(), self.warmup, None);
             }
         }
-        0
+        Ok(0)
     }
 
     fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {

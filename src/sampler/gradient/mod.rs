@@ -17,7 +17,7 @@ use crate::analysis::moments::mean;
 use crate::archive::{Archive, exchange};
 use crate::backend::machine::Machine;
 use crate::backend::{Chains, Job, Tally};
-use crate::model::Slopes;
+use crate::model::Evaluator;
 use crate::summary::GradientDetails;
 use crate::{Result, Summary, random};
 use metric::Whitening;
@@ -78,8 +78,8 @@ pub(super) trait Dynamics: Send + serde::Serialize + serde::de::DeserializeOwned
     fn tune(&mut self, common: Common, stage: Stage, table: &mut Vec<f64>) -> <Self::Machine as Machine>::Settings;
 
     /// Learns from a job of the warm-up. False if the job's acceptance says nothing of the step size.
-    fn learn(&mut self, _: Lesson) -> bool {
-        true
+    fn learn(&mut self, _: Lesson) -> Result<bool> {
+        Ok(true)
     }
 
     /// Takes note of a new metric, under which no direction is wider than `widest`.
@@ -94,7 +94,7 @@ pub(super) struct Lesson<'a> {
     stage: Stage,
     periods: &'a [[f64; 2]],
     step: &'a mut StepSize,
-    slopes: &'a Slopes,
+    evaluator: &'a Evaluator,
     /// Gradients that the host has evaluated.
     spent: &'a mut u64,
 }
@@ -121,7 +121,7 @@ pub(super) struct Gradient<D: Dynamics> {
     count: usize,
     is_smooth: bool,
     periods: Vec<[f64; 2]>,
-    slopes: Slopes,
+    evaluator: Evaluator,
     whitening: Whitening,
     step: StepSize,
     window: Window,
@@ -132,14 +132,14 @@ impl<D: Dynamics> Gradient<D> {
     /// The model is unconstrained.
     pub fn new(setup: Setup, dynamics: D, settings: GradientSettings) -> Result<Self> {
         let Setup { model, device, starts, seed, .. } = setup;
-        let (dimension, slopes, count) = (model.dimension, model.slopes(), setup.chains());
+        let (dimension, evaluator, count) = (model.dimension, model.gradient_evaluator()?, setup.chains());
         let mut chains = Chains::new(device, model, count)?;
         chains.set_points(starts)?;
         let some: Vec<f64> = starts.chunks(dimension).step_by(count.div_ceil(64)).flatten().copied().collect();
         let whitening = if settings.metric == Metric::Unit {
             Whitening::unit(dimension)
         } else {
-            Whitening::rough(&some, &slopes.at(&some), dimension)
+            Whitening::rough(&some, &evaluator.slopes(&some)?, dimension)
         };
         let step = StepSize::new(
             settings.fixed_step.unwrap_or(0.5 * (dimension as f64).powf(-0.25)),
@@ -154,7 +154,7 @@ impl<D: Dynamics> Gradient<D> {
             count,
             is_smooth: model.is_smooth,
             periods: model.periods(),
-            slopes,
+            evaluator,
             whitening,
             step,
             window: Window::new(0, 0, 0, 1),
@@ -234,17 +234,17 @@ impl<D: Dynamics> Transition for Gradient<D> {
         self.chains.run(job, records)
     }
 
-    fn adapt(&mut self, seen: Seen) -> u64 {
+    fn adapt(&mut self, seen: Seen) -> Result<u64> {
         let (now, mut spent) = (seen.end(), 0);
         let lesson = Lesson {
             seen,
             stage: self.stage(now),
             periods: &self.periods,
             step: &mut self.step,
-            slopes: &self.slopes,
+            evaluator: &self.evaluator,
             spent: &mut spent,
         };
-        if self.dynamics.learn(lesson) && self.settings.fixed_step.is_none() {
+        if self.dynamics.learn(lesson)? && self.settings.fixed_step.is_none() {
             self.step.update(&chain_means::<D::Machine>(seen, "acceptance_rate"));
         }
         if now <= self.window.end {
@@ -252,14 +252,20 @@ impl<D: Dynamics> Transition for Gradient<D> {
         }
         if now == self.window.end {
             let (sample, mut rng) = (&self.window.sample, random::stream(self.seed, [random::DIRECTIONS, now as u64]));
-            self.whitening.refit(self.settings.metric, sample, &self.slopes.at(sample), &self.periods, &mut rng);
+            self.whitening.refit(
+                self.settings.metric,
+                sample,
+                &self.evaluator.slopes(sample)?,
+                &self.periods,
+                &mut rng,
+            );
             spent += (sample.len() / self.periods.len()) as u64;
             self.dynamics.rescale(self.whitening.widest);
             self.step.restart(self.step.current());
             self.open_window(now);
         }
         self.tune(now);
-        spent
+        Ok(spent)
     }
 
     fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {

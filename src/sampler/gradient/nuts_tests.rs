@@ -3,7 +3,7 @@
 use super::nuts::{Generated, Settings};
 use crate::backend::Job;
 use crate::backend::machine::Machine;
-use crate::model::Slopes;
+use crate::model::Evaluator;
 use crate::sampler::plain_random::DrawStream;
 use crate::{Device, Model};
 use nalgebra::{DMatrix, DVector};
@@ -38,7 +38,7 @@ impl Span {
 }
 
 struct Draw<'a> {
-    slopes: &'a Slopes,
+    evaluator: &'a Evaluator,
     root: &'a DMatrix<f64>,
     random: DrawStream,
     start_energy: f64,
@@ -49,12 +49,13 @@ struct Draw<'a> {
 
 impl Draw<'_> {
     fn energy(&self, state: &State) -> f64 {
-        0.5 * state.momentum.norm_squared() - self.slopes.at(state.position.as_slice())[0].log_density
+        0.5 * state.momentum.norm_squared() - self.evaluator.slopes(state.position.as_slice()).unwrap()[0].log_density
     }
 
     fn kick(&self, state: &mut State, time: f64) {
-        state.momentum +=
-            self.root.transpose() * DVector::from(self.slopes.at(state.position.as_slice()).remove(0).gradient) * time;
+        state.momentum += self.root.transpose()
+            * DVector::from(self.evaluator.slopes(state.position.as_slice()).unwrap().remove(0).gradient)
+            * time;
     }
 
     /// Moves `end` on by 2^depth steps. None if they diverge or turn back.
@@ -108,7 +109,7 @@ fn the_machine_matches_recursive_nuts_draw_for_draw() {
     let (model, axis) = (given.unconstrained().unwrap(), DVector::from(vec![0.6, 0.0, 0.8]));
     let root = DMatrix::from_diagonal(&vec![1.5, 1.0, 0.7].into())
         * (DMatrix::identity(3, 3) + &axis * axis.transpose() * 0.5);
-    let (slopes, width, mut seen) = (model.slopes(), 4 + Generated::STATS.len(), [0; 2]);
+    let (evaluator, width, mut seen) = (model.gradient_evaluator().unwrap(), 4 + Generated::STATS.len(), [0; 2]);
     let steps_at = 4 + super::super::stat::<Generated>("n_steps").unwrap();
     for (step_size, max_depth) in [(0.05, 10), (0.2, 3), (0.9, 10)] {
         let mut chains = crate::backend::Chains::<Generated>::new(&Device::cpu(), model, CHAINS).unwrap();
@@ -124,7 +125,7 @@ fn the_machine_matches_recursive_nuts_draw_for_draw() {
             let mut position = DVector::repeat(3, 0.5);
             for (number, record) in (0..).zip(records.chunks(width)) {
                 let mut draw = Draw {
-                    slopes: &slopes,
+                    evaluator: &evaluator,
                     root: &root,
                     random: DrawStream::new(7, chain, number),
                     start_energy: 0.0,

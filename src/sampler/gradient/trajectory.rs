@@ -1,6 +1,7 @@
 //! The host's side of shaders/machine/trajectory.wgsl: how long trajectories are, and how that is learnt.
 
 use super::{Common, Dynamics, Lesson, Stage, chain_means};
+use crate::Result;
 use crate::analysis::moments::{centred, quantile};
 use crate::backend::machine::generated;
 use crate::random;
@@ -179,13 +180,13 @@ impl Trajectories {
 
     /// The unadjusted phase of LAPS: the step is as long as keeps its bias below the ensemble's own,
     /// which shows in how far E[(x - mean) * gradient] is from -1.
-    fn steer_unadjusted(&mut self, Lesson { seen, stage, periods, step, slopes, spent }: Lesson) {
+    fn steer_unadjusted(&mut self, Lesson { seen, stage, periods, step, evaluator, spent }: Lesson) -> Result<()> {
         let rows = || {
             (0..seen.chains)
                 .step_by(seen.chains.div_ceil(EQUIPARTITION_CHAINS))
                 .map(|chain| &seen.record(chain, 0)[..self.dimension])
         };
-        let (deviations, found) = (centred(rows(), periods).0, slopes.at(&rows().collect::<Vec<_>>().concat()));
+        let (deviations, found) = (centred(rows(), periods).0, evaluator.slopes(&rows().collect::<Vec<_>>().concat())?);
         *spent += found.len() as u64;
         let virial = |k: usize| {
             deviations.row(k).iter().zip(&found).map(|(x, slope)| x * slope.gradient[k]).sum::<f64>()
@@ -205,6 +206,7 @@ impl Trajectories {
         // Exact draws leave an imbalance of 2 over their number.
         self.is_adjusted =
             stage.progress >= UNADJUSTED_SHARE || stage.made >= 10 && imbalance < 4.0 / found.len() as f64;
+        Ok(())
     }
 }
 
@@ -283,13 +285,12 @@ impl Dynamics for Trajectories {
         }
     }
 
-    fn learn(&mut self, lesson: Lesson) -> bool {
+    fn learn(&mut self, lesson: Lesson) -> Result<bool> {
         if !self.is_adjusted {
-            self.steer_unadjusted(lesson);
-            return false;
+            return self.steer_unadjusted(lesson).map(|()| false);
         }
         match self.settings.length {
-            Length::Steps(_) | Length::Width => return true,
+            Length::Steps(_) | Length::Width => return Ok(true),
             // The first draw had no centre to measure from.
             Length::Learnt(_, rate) if lesson.seen.first_draw > 0 => self.ascend(rate, &lesson),
             _ if self.is_probing => {
@@ -310,7 +311,7 @@ impl Dynamics for Trajectories {
         );
         let mean = centred((0..seen.chains).map(|chain| seen.record(chain, 0)), lesson.periods).1;
         self.centre.iter_mut().zip(&mean).for_each(|(centre, mean)| *centre += share * (mean - *centre));
-        !self.is_probing
+        Ok(!self.is_probing)
     }
 
     fn rescale(&mut self, widest: f64) {

@@ -20,15 +20,16 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     let (model, seed) = (&*plan.model, record.seed);
     let device = std::mem::replace(&mut record.device, Device::cpu());
     let starts = starts::from_prior(&plan.given, model, plan.chains, seed)?;
-    let paths = Paths::new(model, &starts, plan.draws, seed);
+    let paths = Paths::new(model, &starts, plan.draws, seed)?;
     let (points, smoothed) = paths.pooled()?;
     record.seconds.sampling = record.started.elapsed().as_secs_f64();
     record.count_paths(&paths);
 
     let (reporter, weights) = (model.reporter(), &smoothed.weights);
     let (width, mut rows) = (reporter.width(), reporter.evaluate(&points));
+    model.derive_outside(&mut rows)?;
     rows.chunks_mut(width)
-        .zip(model.densities()(&points))
+        .zip(model.evaluator().densities(&points)?)
         .for_each(|(row, density)| row[width - 1] += density.likelihood + model.likelihood.offset);
     let columns: Vec<Vec<f64>> =
         (0..width - 1).map(|k| rows.iter().skip(k).step_by(width).copied().collect()).collect();
@@ -46,7 +47,7 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     }
 
     let posterior = resample_rows(&points, weights, CHECKED_DRAWS, seed);
-    if let Some(refinement) = record.check_solvers(&plan.given, &model.to_given(&posterior), &mut summary) {
+    if let Some(refinement) = record.check_solvers(&plan.given, &model.to_given(&posterior), &mut summary)? {
         let [given, model] = [&plan.given, &plan.model].map(|model| model.at_refinement(refinement).map(Arc::new));
         record.device = device;
         return run(&Plan { given: given?, model: model?, ..plan.clone() }, record);
@@ -58,6 +59,6 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     chosen.shuffle(&mut random::stream(seed, [random::RESAMPLING, 1]));
     let mut kept = Kept::new(1, chosen.len(), width);
     kept.add(&chosen.iter().flat_map(|&row| &rows[row * width..][..width]).copied().collect::<Vec<_>>(), 0);
-    record.close(model, &[], &mut summary);
+    record.close(model, &[], &mut summary)?;
     Ok(ChainRun::new(&plan.given, summary, kept))
 }

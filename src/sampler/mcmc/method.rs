@@ -111,7 +111,7 @@ fn settle(setup: Setup, warmup: usize, record: &mut Record) -> Result<(Vec<f64>,
     for sweep in 0..sweeps {
         record.tally.evaluations +=
             slices.run(Job { routes: &routes, first_draw: sweep as u32, draws: 1 }, &mut records)?.evaluations;
-        slices.adapt(Seen { records: &records, chains, first_draw: sweep, draws: 1 });
+        slices.adapt(Seen { records: &records, chains, first_draw: sweep, draws: 1 })?;
     }
     Ok((records.chunks(dimension + 1).flat_map(|record| &record[..dimension]).copied().collect(), slices.spread))
 }

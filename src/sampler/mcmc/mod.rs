@@ -154,8 +154,10 @@ settings! {
     draws: usize,
     /// Where chains start: by default at prior draws, or by their own paths if those lie far from the posterior.
     init: Init,
-    /// Whether hierarchical parameters are non-centred where that helps.
-    centring: Centring,
+    /// Starts the chains at these rows of the parameters' elements. By default each row is one chain's.
+starts: Vec<f64>,
+/// Whether hierarchical parameters are non-centred where that helps.
+centring: Centring,
     /// Makes the run repeatable on one device. Without it a seed is chosen and recorded.
     seed: u64,
     /// Also finds the evidence, by importance sampling from a fit to the draws.
@@ -209,6 +211,7 @@ impl<'a> Mcmc<'a> {
 
     /// Compiles the model and starts the chains, for stepping from your own loop.
     pub fn start(&self, device: &Device) -> Result<McmcState<'a>> {
+        self.model.need_likelihood()?;
         McmcState::new(self, device.for_model(self.model)?)
     }
 }

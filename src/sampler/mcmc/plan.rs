@@ -52,6 +52,8 @@ pub(super) struct Plan {
     pub warmup: usize,
     pub draws: usize,
     pub init: Option<Init>,
+    /// Rows of the parameters' elements, if the user gave any.
+    pub starts: Vec<f64>,
     pub refines: bool,
     /// Whether a run that has not converged may go on for longer.
     pub may_extend: bool,
@@ -103,7 +105,7 @@ impl<'a> Mcmc<'a> {
     /// For slices it says `Coordinate`, and the warm-up then chooses the directions.
     fn choose(&self) -> (Sampler, &'static str) {
         let model = self.model;
-        let preferred = if model.likelihood.closure.is_some() || !model.is_smooth {
+        let preferred = if model.need_gradient().is_err() || !model.is_smooth {
             (Sampler::Coordinate, "the density has no gradient, or may jump")
         } else if model.dimension <= SLICE_DIMENSION
             && model.turn_work() * model.dimension <= SLICE_WORK * SLICE_DIMENSION
@@ -177,6 +179,8 @@ impl<'a> Mcmc<'a> {
             Sampler::Pathfinder => (0, (8000 / chains).max(250)),
             Sampler::Laps => (100, (8192 / chains).clamp(16, 1000)),
             Sampler::Tempering => (500, 1000),
+            // It will go on for longer if it must.
+            _ if !GRADIENTS.contains(&sampler) && model.black_box().is_some() => (100, 200),
             Sampler::Ensemble | Sampler::Stretch | Sampler::Metropolis => (250, 500),
             _ if SLICES.contains(&sampler) => (250, if chains >= 1024 { 250 } else { 500 }),
             _ => (
@@ -208,6 +212,7 @@ impl<'a> Mcmc<'a> {
             draws,
             // A ladder finds modes from the prior, and an optimiser would only bias its start.
             init: self.init.or((sampler == Sampler::Tempering).then_some(Init::Prior)),
+            starts: self.starts.clone().unwrap_or_default(),
             refines,
             may_extend: self.warmup.is_none() && self.draws.is_none(),
             reason,
@@ -217,11 +222,41 @@ impl<'a> Mcmc<'a> {
         })
     }
 
+    fn count_starts(&self, sampler: Sampler) -> Result<Option<usize>> {
+        let (Some(starts), width) = (&self.starts, self.model.dimension()) else { return Ok(None) };
+        ensure!(
+            self.init.is_none() && sampler != Sampler::Pathfinder,
+            "starting points cannot be given with `init`, or to `pathfinder`"
+        );
+        ensure!(
+            !starts.is_empty() && starts.len().is_multiple_of(width),
+            "the starting points must be rows of {width} parameter elements, but are {} numbers",
+            starts.len()
+        );
+        Ok(Some(starts.len() / width))
+    }
+
+    /// Before any extension.
+    pub(in crate::sampler) fn likely_evaluations(&self) -> Result<f64> {
+        let Plan { chains, warmup, draws, model, method, .. } = self.plan(&Choices::new(self.model, &Device::cpu()))?;
+        let each = match method {
+            None => 2,
+            Some(Method::Nuts(..) | Method::Trajectories(..)) => 10,
+            Some(Method::Tempering(_, rungs)) => 5 * model.dimension * rungs.unwrap_or(MAX_RUNGS / 8),
+            Some(_) => 5 * model.dimension,
+        };
+        Ok((chains * each) as f64 * (warmup + draws) as f64)
+    }
+
     fn chains_for(&self, sampler: Sampler, model: &Model, is_gpu: bool) -> Result<usize> {
         let (dimension, is_ensemble) = (model.dimension, ENSEMBLES.contains(&sampler));
         let usual = if sampler == Sampler::Laps || is_gpu { 1024 } else { 64 };
-        let usual = if model.turn_work() > HEAVY_WORK { usual / 4 } else { usual };
-        let chains = self.chains.unwrap_or(match sampler {
+        let usual = match model.black_box() {
+            Some(abilities) if abilities.is_slow => usual / 2,
+            None if model.turn_work() > HEAVY_WORK => usual / 4,
+            _ => usual,
+        };
+        let chains = self.chains.or(self.count_starts(sampler)?).unwrap_or(match sampler {
             Sampler::Pathfinder => 32,
             Sampler::Laps if is_gpu => 4096,
             Sampler::Tempering => usual / if is_gpu { 4 } else { 2 },

@@ -3,6 +3,7 @@
 use super::Init;
 use super::plan::Plan;
 use crate::analysis::Diagnoser;
+use crate::error::ensure;
 use crate::sampler::pathfinder::{Path, Paths, distinct};
 use crate::sampler::prior_check::likelihood_span;
 use crate::sampler::record::Record;
@@ -33,7 +34,8 @@ fn shuffled(points: &[f64], dimension: usize, seed: u64) -> Vec<f64> {
 /// Up to `wanted` prior draws, and at least one, at which the density and any gradient are finite.
 /// They are in the coordinates of `model`, which is `given` or its unconstrained form.
 pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64) -> Result<Vec<f64>> {
-    let (dimension, densities, slopes) = (model.dimension, model.densities(), model.gradient.map(|_| model.slopes()));
+    let (dimension, evaluator) = (model.dimension, model.evaluator());
+    let with_gradient = model.gradient.map(|_| model.gradient_evaluator()).transpose()?;
     let (mut found, mut tried, mut possible) = (Vec::new(), 0, Vec::new());
     for round in 0.. {
         let drawn = given.draw_prior(wanted.max(OWN_PATHS).max(tried / 2), seed, round)?;
@@ -46,17 +48,15 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
         possible.extend(
             points
                 .chunks(dimension)
-                .zip(densities(&points))
+                .zip(evaluator.densities(&points)?)
                 .filter(|(_, density)| density.is_possible())
                 .flat_map(|(point, _)| point),
         );
-        let is_usable: Option<Vec<bool>> = slopes
-            .as_ref()
-            .map(|slopes| slopes.at(&possible[first..]).iter().map(|slope| slope.log_density.is_finite()).collect());
+        let slopes = with_gradient.as_ref().map(|evaluator| evaluator.slopes(&possible[first..])).transpose()?;
         let usable = possible[first..]
             .chunks(dimension)
             .enumerate()
-            .filter(|(row, _)| is_usable.as_ref().is_none_or(|is_usable| is_usable[*row]));
+            .filter(|(row, _)| slopes.as_ref().is_none_or(|slopes| slopes[*row].log_density.is_finite()));
         found.extend(usable.flat_map(|(_, point)| point));
 
         let is_spent =
@@ -79,7 +79,7 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
 pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
     let free = &free_form(plan)?;
     let starts = from_prior(&plan.given, free, PATHS, record.seed)?;
-    let paths = Paths::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed);
+    let paths = Paths::new(free, &starts, (OFFERED * count).div_ceil(PATHS).max(100), record.seed)?;
     record.count_paths(&paths);
     let (points, smoothed) = paths.pooled()?;
     let log_weights: Vec<f64> = smoothed.weights.iter().map(|weight| weight.ln()).collect();
@@ -95,7 +95,7 @@ fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<
     let (free, mut rng) = (&free_form(plan)?, random::stream(record.seed, [random::RESAMPLING]));
     let starts = from_prior(&plan.given, free, count.min(OWN_PATHS), record.seed)?;
     let each = count.div_ceil(starts.len() / free.dimension);
-    let paths = Paths::new(free, &starts, OFFERED * each, record.seed);
+    let paths = Paths::new(free, &starts, OFFERED * each, record.seed)?;
     record.count_paths(&paths);
     // A ratio estimates its mode's mass, to within a few nats for each dimension.
     let best = |path: &Path| path.log_ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
@@ -121,19 +121,33 @@ fn in_plan(plan: &Plan, free: &Model, points: Vec<f64>) -> Vec<f64> {
     if plan.model.is_form_of(free) { points } else { plan.given.to_form_of(&plan.model, &free.to_given(&points)) }
 }
 
+/// The user's starting points, in the plan's coordinates.
+fn from_values(Plan { given, model, starts, .. }: &Plan) -> Result<Vec<f64>> {
+    let points = given.to_form_of(model, &given.coordinates_of(starts));
+    let impossible = model.evaluator().densities(&points)?.iter().position(|density| !density.is_possible());
+    ensure!(
+        impossible.is_none(),
+        "the posterior density is 0 or NaN at starting point {}, counted from 0; start each chain where it is positive",
+        impossible.unwrap_or(0)
+    );
+    Ok(points)
+}
+
 /// A row of coordinates for each chain. The chains of a superchain share one. `pathfinder` may hold draws to use.
 pub(super) fn for_chains(plan: &Plan, pathfinder: Option<&[f64]>, record: &mut Record) -> Result<Vec<f64>> {
     let wanted = plan.superchains.unwrap_or(plan.chains);
     let (far, seed) = (FAR[usize::from(plan.model.gradient.is_some())], record.seed);
     let prior_draws = || from_prior(&plan.given, &plan.model, wanted, seed);
     let points = match (plan.init, pathfinder) {
+        _ if !plan.starts.is_empty() => from_values(plan)?,
         (Some(Init::Paths), _) => from_own_paths(plan, wanted, record)?,
         (Some(Init::Pathfinder) | None, Some(points)) => points.to_vec(),
         (Some(Init::Pathfinder), None) => from_pathfinder(plan, wanted, record)?,
         // Under a hierarchical prior, an optimiser climbs into the neck, where the density has no bound.
         (None, None) if !plan.given.is_hierarchical() && is_far(&plan.given, far, seed)? => {
             // A slice sampler needs no gradient, so a model without a usable one takes prior draws.
-            from_own_paths(plan, wanted, record).or_else(|_| prior_draws())?
+            from_own_paths(plan, wanted, record)
+                .or_else(|error| if error.is_bad_input() { prior_draws() } else { Err(error) })?
         }
         (Some(Init::Prior) | None, _) => prior_draws()?,
     };

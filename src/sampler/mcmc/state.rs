@@ -54,7 +54,7 @@ impl<'a> McmcState<'a> {
         let mut choices = Choices::new(settings.model, &device);
         let (plan, mut record) = (settings.plan(&choices)?, Record::new(device, settings.seed));
         let phase = match (plan.may_fall_back, Phase::new(plan, Start::Fresh, &mut record)) {
-            (true, Err(_)) => {
+            (true, Err(error)) if !matches!(error, crate::Error::Likelihood(_)) => {
                 choices.has_fallen_back = true;
                 Phase::new(settings.plan(&choices)?, Start::Fresh, &mut record)?
             }
@@ -91,11 +91,15 @@ impl<'a> McmcState<'a> {
             Step::Finer(refinement) => self.choices.refinement = refinement,
         }
         let plan = self.settings.plan(&self.choices)?;
-        let carried = carried.map(|points| plan.given.to_form_of(&plan.model, &points));
-        let carried =
-            carried.filter(|points| plan.model.densities()(points).iter().all(|density| density.is_possible()));
+        let mut carried = carried.map(|points| plan.given.to_form_of(&plan.model, &points));
+        if let Some(points) = &carried
+            && !plan.model.evaluator().densities(points)?.iter().all(|density| density.is_possible())
+        {
+            carried = None;
+        }
         self.phase = Phase::new(plan, carried.as_deref().map_or(Start::Fresh, Start::Carried), &mut self.record)?;
-        Ok(true)
+        // Chains that have not stepped have no state, so a checkpoint now would forget why they started again.
+        self.step()
     }
 
     /// The draws of the latest step, unless it was part of the warm-up. None are thinned away here.

@@ -134,13 +134,13 @@ impl Walk {
             record.seconds.sampling += started.elapsed().as_secs_f64();
             record.tally.add(tally.clone());
             self.since_warmup.add(tally);
-            self.report(width);
+            self.report(width)?;
             self.kept.add(&self.rows, first - warmup);
             return Ok(Step::Going);
         }
 
         tally.evaluations +=
-            self.transition.adapt(Seen { records: &self.records, chains, first_draw: first, draws: count });
+            self.transition.adapt(Seen { records: &self.records, chains, first_draw: first, draws: count })?;
         if model.gradient.is_some() {
             // Steps that are not yet tuned overflow, which says nothing of the model.
             (tally.nans, tally.nan_point) = (0, None);
@@ -189,14 +189,16 @@ impl Walk {
     }
 
     /// Turns records into rows of the model's columns, the log posterior density and the statistics.
-    fn report(&mut self, record_width: usize) {
+    fn report(&mut self, record_width: usize) -> Result<()> {
         let (model, mut values) = (&self.plan.model, Vec::new());
         self.reporter.evaluate_rows(&self.records, record_width, &mut values);
+        model.derive_outside(&mut values)?;
         for (values, record) in values.chunks_mut(self.reporter.width()).zip(self.records.chunks(record_width)) {
             values[values.len() - 1] += record[model.dimension] + model.likelihood.offset;
             self.rows.extend_from_slice(values);
             self.rows.extend_from_slice(&record[model.dimension + 1..]);
         }
+        Ok(())
     }
 
     /// Ends the run, extends it, or says why it must start again.
@@ -211,7 +213,7 @@ impl Walk {
         let (model, has_own_faults) = (self.plan.model.clone(), summary.warnings.len() > failures);
         let is_worth_extending = !summary.trusted && self.plan.may_extend;
         if let Some(refinement) =
-            record.check_solvers(&self.plan.given, &model.to_given(&self.recent_points()), &mut summary)
+            record.check_solvers(&self.plan.given, &model.to_given(&self.recent_points()), &mut summary)?
         {
             return Ok(Step::Finer(refinement));
         }
@@ -235,7 +237,7 @@ impl Walk {
         if self.plan.refines {
             refine::add_to(&mut summary, &self.plan.given, &self.kept.columns, None, &record.device)?;
         }
-        Ok(Step::Ended(self.close(summary, record).into()))
+        Ok(Step::Ended(self.close(summary, record)?.into()))
     }
 
     /// The results so far. In the warm-up they are of each chain's latest draw.
@@ -248,7 +250,7 @@ impl Walk {
             format!("after {made} of {planned} draws")
         } else {
             (self.records, self.rows) = (self.latest.clone(), vec![]);
-            self.report(self.latest.len() / self.plan.chains);
+            self.report(self.latest.len() / self.plan.chains)?;
             (self.kept, self.plan.draws) = (Kept::new(self.plan.chains, 1, self.kept.width()), 1);
             self.kept.add(&self.rows, 0);
             format!("at draw {} of a warm-up of {}", self.made, self.plan.warmup)
@@ -256,7 +258,8 @@ impl Walk {
         let mut summary = self.judge(record).summary;
         summary.warnings.clear();
         summary.mark_partial(stage);
-        Ok(self.close(summary, record))
+        self.recent.clear();
+        self.close(summary, record)
     }
 
     fn judge(&self, record: &Record) -> Verdict {
@@ -275,7 +278,7 @@ impl Walk {
         Verdict { summary, claims, failures, is_nearly_there }
     }
 
-    fn close(&mut self, mut summary: Summary, record: &Record) -> ChainRun {
+    fn close(&mut self, mut summary: Summary, record: &Record) -> Result<ChainRun> {
         let Plan { reason, given, model, scored, .. } = &self.plan;
         summary
             .notes
@@ -291,8 +294,8 @@ impl Walk {
                 self.kept.thin
             ));
         }
-        record.close(model, &self.recent_points(), &mut summary);
-        ChainRun::new(given, summary, std::mem::take(&mut self.kept))
+        record.close(model, &self.recent_points(), &mut summary)?;
+        Ok(ChainRun::new(given, summary, std::mem::take(&mut self.kept)))
     }
 
     /// Doubles the draws, if the budget allows. After `faults`, those so far count as warm-up, and more follows.

@@ -56,7 +56,7 @@ impl<'a> Nested<'a> {
         }
     }
 
-    /// Live points: by default from 8,192 for a cheap model down to 2,048, and at least 32 for each
+    /// Live points: by default from 8,192 for a cheap model down to 2,048, or 1,024 and 512 for black boxes, and at least 32 for each
     /// dimension. The error of ln Z falls as the root of their number, and more of them keep smaller modes.
     pub fn live(self, points: usize) -> Self {
         Self { live: Some(points), ..self }
@@ -103,11 +103,18 @@ impl<'a> Nested<'a> {
 
     /// Compiles the model and draws the first live points, for stepping from your own loop.
     pub fn start(&self, device: &Device) -> Result<NestedState> {
+        self.model.need_likelihood()?;
         NestedState::new(self, device.for_model(self.model)?)
     }
 
     pub(super) fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
         exchange!(archive: self.live, self.delete, self.steps, self.stop, self.depth, self.refines, self.seed)
+    }
+
+    /// For a posterior that gains about three nats in each dimension.
+    pub(super) fn likely_evaluations(&self) -> Result<f64> {
+        let Plan { live, first_steps, depth, .. } = self.plan()?;
+        Ok(2.0 * (live * first_steps) as f64 * depth.max(5.0 + 3.0 * self.model.dimension as f64))
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -149,6 +156,9 @@ impl<'a> Nested<'a> {
 
 /// A mode that holds only a few live points can die out by chance, so cheap models get more of them.
 fn default_live(model: &Model) -> usize {
+    if let Some(abilities) = model.black_box() {
+        return if abilities.is_slow { 512 } else { 1024 }.max(32 * model.dimension);
+    }
     // Both the batches and the steps in each grow with the dimension.
     let affordable = 1e9 / (model.turn_work() as f64 * (model.dimension as f64).powi(2));
     (1 << affordable.log2().clamp(11.0, 13.0) as u32).max(32 * model.dimension)

@@ -151,7 +151,7 @@ pub(super) fn conclude(
         return Ok(None);
     }
     let posterior: Vec<f64> = posterior.into_iter().flat_map(|(point, _)| point).collect();
-    if let Some(refinement) = record.check_solvers(model, &posterior, &mut run.summary) {
+    if let Some(refinement) = record.check_solvers(model, &posterior, &mut run.summary)? {
         *model = model.at_refinement(refinement)?;
         return Ok(None);
     }
@@ -159,15 +159,15 @@ pub(super) fn conclude(
     if plan.refines {
         refine::add_to(&mut run.summary, model, &run.trail.columns, Some(&run.trail.evidence.weights), &record.device)?;
     }
-    record.close(model, &posterior, &mut run.summary);
+    record.close(model, &posterior, &mut run.summary)?;
     Ok(Some(run))
 }
 
 /// The results as if the descent ended here.
 pub(super) fn stop(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> Result<NestedRun> {
-    let (mut run, posterior) = gather(model, plan, descent, record)?;
+    let (mut run, _) = gather(model, plan, descent, record)?;
     run.summary.mark_partial(format!("at ln X = {:.1}, where ln Z may still be far too low", descent.log_volume));
-    record.close(model, &posterior.into_iter().flat_map(|(point, _)| point).collect::<Vec<_>>(), &mut run.summary);
+    record.close(model, &[], &mut run.summary)?;
     Ok(run)
 }
 
@@ -193,7 +193,7 @@ fn gather(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> 
     evidence.log_evidence.mean += offset;
     evidence.simulated.iter_mut().for_each(|value| *value += offset);
 
-    let columns = report_columns(model, coordinates);
+    let columns = report_columns(model, coordinates)?;
     let lineage = Lineage { ancestors: &ancestors, families: plan.live, live_counts: &live_counts };
     summary.parameters = Weighted::new(&evidence.weights, Some(lineage), record.seed).marginals(model, &columns);
     summary.log_evidence = Some(evidence.log_evidence);
@@ -228,7 +228,7 @@ fn judge(model: &Model, plan: Plan, descent: &Descent, ess: f64, summary: &mut S
             4 * model.dimension
         ));
     }
-    let is_constant = model.likelihood.closure.is_none() && model.graph.constant(model.likelihood.varying).is_some();
+    let is_constant = model.black_box().is_none() && model.graph.constant(model.likelihood.varying).is_some();
     if descent.ended_in_a_tie && descent.batches == 0 && !is_constant {
         summary.warnings.push("no prior draw rose above the likelihood's plateau, so a small peak would have been missed; more `--live` points search further".into());
     }
@@ -244,14 +244,15 @@ fn judge(model: &Model, plan: Plan, descent: &Descent, ess: f64, summary: &mut S
 }
 
 /// The model's columns at every point. The coordinates are freed from the end as they are used.
-fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Vec<Vec<f64>> {
+fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Result<Vec<Vec<f64>>> {
     const BLOCK_VALUES: usize = 1 << 20;
     let reporter = model.reporter();
     let (width, mut end) = (reporter.width(), coordinates.len() / model.dimension);
     let mut columns: Vec<Vec<f64>> = (1..width).map(|_| vec![0.0; end]).collect();
     while end > 0 {
         let start = end.saturating_sub(BLOCK_VALUES.div_ceil(width));
-        let rows = reporter.evaluate(&coordinates[start * model.dimension..]);
+        let mut rows = reporter.evaluate(&coordinates[start * model.dimension..]);
+        model.derive_outside(&mut rows)?;
         columns.par_iter_mut().enumerate().for_each(|(k, column)| {
             column[start..end].iter_mut().zip(rows.chunks(width)).for_each(|(value, row)| *value = row[k]);
         });
@@ -259,5 +260,5 @@ fn report_columns(model: &Model, mut coordinates: Vec<f64>) -> Vec<Vec<f64>> {
         coordinates.shrink_to_fit();
         end = start;
     }
-    columns
+    Ok(columns)
 }

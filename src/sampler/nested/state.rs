@@ -90,13 +90,11 @@ impl NestedState {
     }
 
     /// The live points, a row for each, with the columns of [`Model::column_names`].
-    pub fn live_points(&self) -> Vec<Vec<f64>> {
+    pub fn live_points(&self) -> Result<Vec<Vec<f64>>> {
         let reporter = self.model.reporter();
-        reporter
-            .evaluate(&self.descent.live.coordinates)
-            .chunks(reporter.width())
-            .map(|row| row[..row.len() - 1].to_vec())
-            .collect()
+        let mut rows = reporter.evaluate(&self.descent.live.coordinates);
+        self.model.derive_outside(&mut rows)?;
+        Ok(rows.chunks(reporter.width()).map(|row| row[..row.len() - 1].to_vec()).collect())
     }
 
     /// The logarithm of the prior volume that the live points fill.

@@ -198,12 +198,12 @@ impl Transition for Tempering {
         Ok(tally)
     }
 
-    fn adapt(&mut self, seen: Seen) -> u64 {
+    fn adapt(&mut self, seen: Seen) -> Result<u64> {
         if seen.end() == self.windows[0].end {
             self.respace();
             self.retune(seen.end());
         }
-        0
+        Ok(0)
     }
 
     fn log_evidence(&self) -> Option<Estimate> {
