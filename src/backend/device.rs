@@ -1,10 +1,11 @@
 //! Where a run happens, and in which precision.
 
+use super::Load;
 use super::gpu::Gpu;
 use crate::error::ensure;
 use crate::{Error, Model, Result};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The floating-point type that samplers and densities use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,8 +50,10 @@ pub struct Device {
     pub(super) gpu: Option<Arc<Gpu>>,
     pub(super) team: Option<usize>,
     precision: Precision,
-    /// Whether a run may take the CPU where a GPU cannot do the job.
-    is_automatic: bool,
+    /// If each run chooses: the best real GPU, once one has asked for it.
+    spare: Option<Arc<OnceLock<Option<Arc<Gpu>>>>>,
+    /// Why an automatic device became the CPU.
+    pub(crate) remark: Option<&'static str>,
 }
 
 impl std::fmt::Debug for Device {
@@ -62,16 +65,13 @@ impl std::fmt::Debug for Device {
 impl Device {
     /// The CPU. It needs no driver.
     pub fn cpu() -> Self {
-        Self { gpu: None, team: None, precision: Precision::Auto, is_automatic: false }
+        Self { gpu: None, team: None, precision: Precision::Auto, spare: None, remark: None }
     }
 
-    /// The best real GPU, or the CPU if there is none. It never takes a software driver.
+    /// For each run, the CPU or the best real GPU: whichever is likely to end it sooner, start-up included.
+    /// It never takes a software driver, and opens no GPU until a run needs one.
     pub fn auto() -> Result<Self> {
-        let gpu = Gpu::adapters()
-            .into_iter()
-            .filter(|adapter| !Gpu::describe(adapter).software)
-            .find_map(|adapter| Gpu::open(&adapter).ok());
-        Ok(Self { gpu: gpu.map(Arc::new), is_automatic: true, ..Self::cpu() })
+        Ok(Self { spare: Some(Arc::default()), ..Self::cpu() })
     }
 
     /// The best GPU, or a software driver if there is nothing better.
@@ -88,6 +88,20 @@ impl Device {
             Error::Input(format!("{wanted}; {}", available()))
         };
         Ok(Self { gpu: Some(Arc::new(Gpu::open(adapters.get(index).ok_or_else(missing)?)?)), ..Self::cpu() })
+    }
+
+    /// `auto`, `cpu`, `gpu`, or a place in [`Self::list`].
+    pub fn named(name: &str) -> Result<Self> {
+        match (name, name.parse()) {
+            ("auto", _) => Self::auto(),
+            ("cpu", _) => Ok(Self::cpu()),
+            ("gpu", _) => Self::gpu(),
+            (_, Ok(index)) => Self::gpu_at(index),
+            _ => Err(Error::Input(format!(
+                "the device must be auto, cpu, gpu or a GPU's number, not {name:?}; {}",
+                available()
+            ))),
+        }
     }
 
     /// The device that an earlier run was on.
@@ -113,12 +127,8 @@ impl Device {
     /// Chooses the precision. For f64 an automatic device becomes the CPU, and a chosen GPU is refused.
     pub fn precision(mut self, precision: Precision) -> Result<Self> {
         if precision == Precision::F64 {
-            ensure!(
-                self.gpu.is_none() || self.is_automatic,
-                "GPUs compute in f32 only, and f64 needs the CPU; {}",
-                available()
-            );
-            self.gpu = None;
+            ensure!(self.gpu.is_none(), "GPUs compute in f32 only, and f64 needs the CPU; {}", available());
+            self.spare = None;
         }
         Ok(Self { precision, ..self })
     }
@@ -129,7 +139,7 @@ impl Device {
         Ok(Self { team: Some(lanes), ..self })
     }
 
-    /// What this device is.
+    /// What this device is. An automatic one is the CPU until a run has chosen.
     pub fn info(&self) -> DeviceInfo {
         match &self.gpu {
             Some(gpu) => gpu.info.clone(),
@@ -161,16 +171,32 @@ impl Device {
         self.precision == Precision::Auto
     }
 
-    /// This device, or the CPU in its place if only that can run the model.
-    pub(crate) fn for_model(&self, model: &Model) -> Result<Self> {
-        if model.black_box().is_none() {
-            return Ok(self.clone());
+    /// The device that a run takes. Only an automatic one asks for its `load`.
+    pub(crate) fn for_run(&self, model: &Model, load: impl FnOnce() -> Result<Load>) -> Result<Self> {
+        let chosen = Self { spare: None, ..self.clone() };
+        if model.black_box().is_some() {
+            ensure!(
+                self.gpu.is_none() && self.precision != Precision::F32,
+                "a model whose likelihood is a function runs on the CPU in f64, though the function itself may use a GPU; leave out the device and the precision"
+            );
+            return Ok(chosen);
         }
-        ensure!(
-            (self.gpu.is_none() || self.is_automatic) && self.precision != Precision::F32,
-            "a model whose likelihood is a function runs on the CPU in f64, though the function itself may use a GPU; leave out the device and the precision"
-        );
-        Ok(Self { gpu: None, ..self.clone() })
+        let Some(spare) = &self.spare else { return Ok(chosen) };
+        if !load()?.is_quicker_on_a_gpu(model, rayon::current_num_threads()) {
+            return Ok(Self {
+                remark: Some("no GPU would gain on a run of this size, so it runs on the CPU"),
+                ..chosen
+            });
+        }
+        let gpu = spare.get_or_init(|| {
+            let mut real = Gpu::adapters().into_iter().filter(|adapter| !Gpu::describe(adapter).software);
+            real.find_map(|adapter| Gpu::open(&adapter).ok()).map(Arc::new)
+        });
+        Ok(Self {
+            gpu: gpu.clone(),
+            remark: gpu.is_none().then_some("no GPU was found, so this runs on the CPU"),
+            ..chosen
+        })
     }
 }
 

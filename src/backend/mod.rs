@@ -1,10 +1,12 @@
 //! Runs any machine on any model, on a GPU or on the CPU. Nothing here knows a sampler by name.
 
+mod choice;
 mod cpu;
 mod device;
 mod gpu;
 pub mod machine;
 
+pub use choice::Load;
 pub use device::{Device, DeviceInfo, DeviceKind, Precision};
 
 use crate::archive::Archive;

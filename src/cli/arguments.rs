@@ -163,8 +163,8 @@ pub struct ResumeArguments {
     #[arg(long)]
     pub depth: Option<f64>,
     /// auto, cpu, gpu, or a number from `manychain devices` [default: the one that the run was on]
-    #[arg(long, value_parser = device)]
-    pub device: Option<DeviceChoice>,
+    #[arg(long)]
+    pub device: Option<String>,
     /// CPU threads [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -284,8 +284,8 @@ pub struct Common {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// auto, cpu, gpu, or a number from `manychain devices`
-    #[arg(long, default_value = "auto", value_parser = device)]
-    pub device: DeviceChoice,
+    #[arg(long, default_value = "auto")]
+    pub device: String,
     /// The floating-point type
     #[arg(long, value_enum, default_value_t)]
     pub precision: Precision,
@@ -295,25 +295,6 @@ pub struct Common {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum DeviceChoice {
-    Auto,
-    Cpu,
-    Gpu,
-    Index(usize),
-}
-
-fn device(text: &str) -> Result<DeviceChoice, String> {
-    Ok(match text {
-        "auto" => DeviceChoice::Auto,
-        "cpu" => DeviceChoice::Cpu,
-        "gpu" => DeviceChoice::Gpu,
-        _ => DeviceChoice::Index(
-            text.parse().map_err(|_| "the choices are auto, cpu, gpu, and the numbers from `manychain devices`")?,
-        ),
-    })
 }
 
 #[derive(Clone)]

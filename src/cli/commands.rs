@@ -1,14 +1,12 @@
 //! Carries out each command.
 
-use crate::arguments::{
-    Command, Common, DeviceChoice, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply,
-};
+use crate::arguments::{Command, Common, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply};
 use crate::interrupt;
 use crate::progress::Bar;
 use crate::text::{self, tell};
 use manychain::{
-    BUILT_IN_MODELS, Device, DeviceKind, Error, Extras, Mcmc, Model, ModelBuilder, Nested, Precision, Precondition,
-    PriorCheck, Result, RunFolder, Sampling, Settings, Summary,
+    BUILT_IN_MODELS, Device, Error, Extras, Mcmc, Model, ModelBuilder, Nested, Precondition, PriorCheck, Result,
+    RunFolder, Sampling, Settings, Summary,
 };
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -52,26 +50,13 @@ fn load(common: &Common) -> Result<Model> {
     common.fix.iter().fold(builder, |builder, (name, values)| builder.fix(name, values)).build()
 }
 
-fn open(choice: DeviceChoice, precision: Precision) -> Result<Device> {
-    let device = match choice {
-        DeviceChoice::Auto if precision != Precision::F64 => Device::auto()?,
-        DeviceChoice::Auto | DeviceChoice::Cpu => Device::cpu(),
-        DeviceChoice::Gpu => Device::gpu()?,
-        DeviceChoice::Index(index) => Device::gpu_at(index)?,
-    };
-    device.precision(precision)
-}
-
 /// Opens the device while the model loads.
 fn prepare(common: &Common) -> Result<(Model, Device)> {
-    let (model, device) = rayon::join(|| load(common), || open(common.device, common.precision));
+    let (model, device) = rayon::join(|| load(common), || Device::named(&common.device)?.precision(common.precision));
     let (model, device) = (model?, device?);
     let info = device.info();
     if info.software {
         tell("note", format!("{} is a software driver, which is far slower than `--device cpu`", info.name));
-    } else if common.device == DeviceChoice::Auto && common.precision != Precision::F64 && info.kind == DeviceKind::Cpu
-    {
-        tell("note", "no GPU was found, so this runs on the CPU");
     }
     Ok((model, device))
 }
@@ -135,7 +120,7 @@ fn resume(arguments: &ResumeArguments, started: Instant) -> Result<Output> {
     }
     interrupt::listen(stopped(Some(run)));
     let (folder, model) = (RunFolder::reopen(run)?, RunFolder::read_model(run)?);
-    let device = device.map(|choice| open(choice, Precision::Auto)).transpose()?;
+    let device = device.as_deref().map(Device::named).transpose()?;
     let before = started.elapsed();
     drive(Sampling::resume(folder, &model, device.as_ref(), *depth)?, Some(run), *checkpoint_every, before, *json)
 }
@@ -155,6 +140,7 @@ fn drive(
     json: bool,
 ) -> Result<Output> {
     interval.into_iter().for_each(|interval| sampling.checkpoint_every(interval));
+    sampling.device_note().into_iter().for_each(|note| tell("note", note));
     sampling.size_note().into_iter().for_each(|note| tell("note", note));
     let advise = |_: &Error| out.filter(|path| path.exists()).into_iter().for_each(|_| tell("note", stopped(out)));
     let mut bar = Bar::new();
@@ -184,9 +170,7 @@ fn present(summary: &Summary, json: bool) -> String {
 
 fn check(common: &Common) -> Result<String> {
     let model = load(common)?;
-    if common.device != DeviceChoice::Auto {
-        open(common.device, common.precision)?;
-    }
+    Device::named(&common.device)?.precision(common.precision)?;
     let check = PriorCheck::new(&model, common.seed.unwrap_or(0))?;
     model.notes().iter().for_each(|note| tell("note", note));
     check.warnings.iter().for_each(|warning| tell("warning", warning));

@@ -216,7 +216,7 @@ pub fn devices(devices: &[DeviceInfo]) -> String {
     let row = |(index, device): (usize, &DeviceInfo)| {
         let choice = if device.kind == DeviceKind::Cpu { "cpu".into() } else { index.to_string() };
         let remark = if Some(index) == automatic {
-            "the default"
+            if device.kind == DeviceKind::Cpu { "the default" } else { "the default for long runs" }
         } else if device.software {
             "software, for tests"
         } else {

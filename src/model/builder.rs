@@ -32,7 +32,8 @@ pub(super) struct Recipe {
 
 #[derive(Clone, Debug)]
 enum Given {
-    Numbers(Vec<f64>, Vec<usize>),
+    /// With their shape, and whether they are truth values.
+    Numbers(Vec<f64>, Vec<usize>, bool),
     Labels(Vec<String>),
 }
 
@@ -92,17 +93,27 @@ impl ModelBuilder {
 
     /// Gives one number for a name in a `data` statement.
     pub fn scalar(self, name: &str, value: f64) -> Self {
-        self.give(name, Given::Numbers(vec![value], vec![]))
+        self.array(name, &[], &[value])
     }
 
     /// Gives a vector for a name in a `data` statement.
     pub fn vector(self, name: &str, values: &[f64]) -> Self {
-        self.give(name, Given::Numbers(values.to_vec(), vec![values.len()]))
+        self.array(name, &[values.len()], values)
     }
 
     /// Gives a matrix, row after row, for a name in a `data` statement.
     pub fn matrix(self, name: &str, rows: usize, columns: usize, values: &[f64]) -> Self {
-        self.give(name, Given::Numbers(values.to_vec(), vec![rows, columns]))
+        self.array(name, &[rows, columns], values)
+    }
+
+    /// Gives any of those three, by its shape.
+    pub fn array(self, name: &str, shape: &[usize], values: &[f64]) -> Self {
+        self.give(name, Given::Numbers(values.to_vec(), shape.to_vec(), false))
+    }
+
+    /// Gives truth values. As an index they select elements, where 0 and 1 would name them.
+    pub fn truths(self, name: &str, shape: &[usize], values: impl IntoIterator<Item = bool>) -> Self {
+        self.give(name, Given::Numbers(values.into_iter().map(f64::from).collect(), shape.to_vec(), true))
     }
 
     /// Gives a column of text labels for a name in a `data` statement.
@@ -129,13 +140,15 @@ impl ModelBuilder {
     }
 
     /// What the `data` statements ask for: each name, and the header that it takes its values from.
-pub fn wanted(&self) -> Result<Vec<[String; 2]>> {
-let statements = self.source.parse().map_err(|slip| self.source.error(slip))?;
-let columns = statements.into_iter().flat_map(|own| if let Statement::Data { columns, .. } = own { columns } else { vec![] });
-Ok(columns.map(|Wanted { name, header }| [name.text, header]).collect())
-}
+    pub fn wanted(&self) -> Result<Vec<[String; 2]>> {
+        let statements = self.source.parse().map_err(|slip| self.source.error(slip))?;
+        let columns = statements
+            .into_iter()
+            .flat_map(|own| if let Statement::Data { columns, .. } = own { columns } else { vec![] });
+        Ok(columns.map(|Wanted { name, header }| [name.text, header]).collect())
+    }
 
-/// Reads the data and compiles the model.
+    /// Reads the data and compiles the model.
     pub fn build(&self) -> Result<Model> {
         let explain = |slip| self.source.error(slip);
         let statements = self.source.parse().map_err(explain)?;
@@ -206,12 +219,19 @@ Ok(columns.map(|Wanted { name, header }| [name.text, header]).collect())
             let name = &name.text;
             let origin = format!("the array `{name}`");
             columns.extend(match self.arrays.get(name).or(self.arrays.get(header)) {
-                Some(Given::Numbers(values, shape)) => {
-                    Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone(), false)?))
+                Some(Given::Numbers(values, shape, truth)) => {
+                    Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone(), *truth)?))
                 }
                 Some(Given::Labels(cells)) => Some((
                     name.to_owned(),
-                    Column::Text(Text::new(cells, Err(format!("{origin} holds labels, not numbers")))),
+                    Column::Text(Text::new(
+                        cells,
+                        cells
+                            .iter()
+                            .map(|cell| cell.trim().parse().ok().filter(|x: &f64| x.is_finite()))
+                            .collect::<Option<_>>()
+                            .ok_or(format!("{origin} holds labels, not numbers")),
+                    )),
                 )),
                 None => None,
             });

@@ -34,6 +34,18 @@ impl Model {
         ciborium::into_writer(&stored, out).map_err(io::Error::other)
     }
 
+    /// The model with its data, for [`Self::from_bytes`] in the same version of manychain. A black box is left out.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write_stored(&mut bytes).expect("memory takes any bytes");
+        bytes
+    }
+
+    /// The model that [`Self::to_bytes`] was called on.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_stored_bytes(bytes, Path::new("the model's bytes"))
+    }
+
     pub(crate) fn read_stored(path: &Path) -> Result<Self> {
         let model = Self::read_stored_for_summary(path)?;
         model.need_likelihood().map(|()| model)

@@ -77,7 +77,7 @@ impl<'a> Settings<'a> {
 
     /// A rough guess at how often the run will evaluate the model, for a warning before a slow one.
     pub fn likely_evaluations(&self) -> Result<f64> {
-        either!(self, own => own.likely_evaluations())
+        either!(self, own => own.load()).map(|load| load.chains[0] as f64 * load.evaluations)
     }
 
     /// Chooses the seed now, so that a run that starts again has the same one.
@@ -85,9 +85,14 @@ impl<'a> Settings<'a> {
         either!(self, own => own.seed.get_or_insert_with(crate::random::fresh_seed));
     }
 
+    /// The device that the run takes.
+    pub(crate) fn choose(&self, device: &Device) -> Result<Device> {
+        device.for_run(self.model(), || either!(self, own => own.load()))
+    }
+
     /// Starts afresh, or from a saved state.
     pub(crate) fn start(&self, device: &Device, saved: Option<&mut Archive>) -> Result<State<'a>> {
-        let device = device.for_model(self.model())?;
+        let device = self.choose(device)?;
         Ok(match (self, saved) {
             (Self::Nested(own), None) => State::Nested(own.start(&device)?.into()),
             (Self::Nested(own), Some(saved)) => State::Nested(NestedState::restore(own, device, saved)?.into()),

@@ -52,8 +52,7 @@ impl RunFolder {
         let (was_created, owns_model) = (!path.exists(), !path.join(MODEL_FILE).exists());
         fs::create_dir_all(&path).map_err(refuse)?;
         let check = || {
-            let is_partial = path.join(checkpoint::FILE).exists() && !path.join(SUMMARY_FILE).exists();
-            let choice = if is_partial { "`manychain resume` it" } else { "remove this one" };
+            let choice = if Self::is_resumable(&path) { "`manychain resume` it" } else { "remove this one" };
             let is_unused = is_unused(&path, model).map_err(refuse)?;
             ensure!(
                 is_unused,

@@ -41,6 +41,11 @@ impl RunFolder {
         path.as_ref().join(SUMMARY_FILE).exists()
     }
 
+    /// Whether the folder holds a run that was broken off.
+    pub fn is_resumable(path: impl AsRef<Path>) -> bool {
+        path.as_ref().join(checkpoint::FILE).exists() && !Self::is_finished(path)
+    }
+
     /// Reads a run's summary. That of an unfinished run comes from its checkpoint, and is not trusted.
     pub fn read_summary(path: impl AsRef<Path>) -> Result<Summary> {
         let folder = path.as_ref();

@@ -72,6 +72,7 @@ impl<'a> Sampling<'a> {
     pub fn start(settings: impl Into<Settings<'a>>, device: &Device, folder: Option<RunFolder>) -> Result<Self> {
         let mut settings = settings.into();
         settings.fix_seed();
+        let device = &settings.choose(device)?;
         let mut keeper = folder.map(|folder| {
             let summed = |path: &std::path::PathBuf| {
                 Some((path.clone(), sealed::checksum(path).filter(|_| path.to_str().is_some())?))
@@ -151,6 +152,11 @@ impl<'a> Sampling<'a> {
         if let Some(keeper) = &mut self.keeper {
             (keeper.interval, keeper.due) = (Some(interval), Instant::now() + interval);
         }
+    }
+
+    /// Why an automatic device became the CPU, if it did.
+    pub fn device_note(&self) -> Option<&'static str> {
+        self.state.device().remark
     }
 
     /// What becomes of the draws, if there will be too many for memory.

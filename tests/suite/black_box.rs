@@ -54,10 +54,14 @@ fn with(known: Known) -> (Model, Arc<Known>) {
 fn every_sampler_takes_a_black_box() {
     use Sampler::*;
     let (model, _) = with(Known::default());
-    let all = [Auto, Coordinate, HitAndRun, Block, Ensemble, Stretch, Elliptical, Metropolis, Tempering, Hmc, Nuts, Chees, Laps, Pathfinder];
+    let all = [
+        Auto, Coordinate, HitAndRun, Block, Ensemble, Stretch, Elliptical, Metropolis, Tempering, Hmc, Nuts, Chees,
+        Laps, Pathfinder,
+    ];
     for sampler in all {
         let settings = Mcmc::new(&model).sampler(sampler).seed(1);
-        let run = if sampler == Tempering { settings.warmup(100).draws(200) } else { settings }.run(&Device::cpu()).unwrap();
+        let run =
+            if sampler == Tempering { settings.warmup(100).draws(200) } else { settings }.run(&Device::cpu()).unwrap();
         MEANS.iter().for_each(|(name, mean)| assert_mean(run.summary(), name, *mean));
     }
     let run = Nested::new(&model).refine(true).seed(1).run(&Device::cpu()).unwrap();
@@ -87,7 +91,8 @@ fn draws_do_not_depend_on_the_order_of_answers() {
 #[test]
 fn batches_stay_full_although_candidates_leave_the_prior() {
     let (model, known) = with(Known::default());
-    let run = Mcmc::new(&model).sampler(Sampler::Coordinate).chains(64).warmup(0).draws(100).seed(1).run(&Device::cpu());
+    let run =
+        Mcmc::new(&model).sampler(Sampler::Coordinate).chains(64).warmup(0).draws(100).seed(1).run(&Device::cpu());
     let batches = known.batches.lock().unwrap();
     assert!(batches.iter().filter(|&&size| size == 64).count() > batches.len() * 8 / 10);
     assert_close(batches.iter().sum::<usize>() as f64, run.unwrap().summary().evaluations as f64, 200.0, "calls");
@@ -99,7 +104,9 @@ fn its_error_ends_the_run_wherever_it_comes() {
     let attempts: [Attempt; 3] = [
         |model| Nested::new(model).live(50).refine(true).seed(1).run(&Device::cpu()).err(),
         |model| Mcmc::new(model).chains(4).warmup(20).draws(10).seed(1).run(&Device::cpu()).err(),
-        |model| Mcmc::new(model).sampler(Sampler::Stretch).chains(12).warmup(8).draws(4).seed(1).run(&Device::cpu()).err(),
+        |model| {
+            Mcmc::new(model).sampler(Sampler::Stretch).chains(12).warmup(8).draws(4).seed(1).run(&Device::cpu()).err()
+        },
     ];
     for attempt in attempts {
         let (model, known) = with(Known::default());
@@ -107,7 +114,10 @@ fn its_error_ends_the_run_wherever_it_comes() {
         let calls = known.batches.lock().unwrap().len();
         for call in (1..8).chain((8..calls).step_by(calls / 10)).chain(calls - 4..=calls) {
             let error = attempt(&with(Known { fails_at: Some(call), ..Known::default() }).0);
-            assert!(matches!(&error, Some(Error::Likelihood(cause)) if cause.to_string() == "it broke"), "{call}: {error:?}");
+            assert!(
+                matches!(&error, Some(Error::Likelihood(cause)) if cause.to_string() == "it broke"),
+                "{call}: {error:?}"
+            );
         }
     }
 }

@@ -63,8 +63,9 @@ fn the_readmes_model_runs_and_is_saved() {
 
     let saved = std::fs::read(here.join("runs/a/summary.json")).unwrap();
     let again = manychain(here, "nested line --out runs/a");
-    assert!(again.status == 2 && again.err.contains("never overwrites") && again.err.contains("no GPU was found"));
+    assert!(again.status == 2 && again.err.contains("never overwrites"));
     assert_eq!(saved, std::fs::read(here.join("runs/a/summary.json")).unwrap());
+    assert!(manychain(here, "nested line").err.contains("so it runs on the CPU"));
     let text = manychain(here, "summary runs/a").out;
     assert!(["ln Z = ", "root", "Trusted"].iter().all(|words| text.contains(words)), "{text}");
 }

@@ -76,7 +76,8 @@ fn a_run_resumes_across_its_own_changes_of_plan() {
         "x ~ uniform(0, 2)\n1 ~ normal(x, 1e-8)",
     ];
     for model in cases.map(model) {
-        assert_resumes(Mcmc::new(&model).chains(8).seed(1), &model, &Device::cpu(), 1); }
+        assert_resumes(Mcmc::new(&model).chains(8).seed(1), &model, &Device::cpu(), 1);
+    }
     let (Some(gpu), model, folder) = (gpu(), model(cases[2]), tempfile::tempdir().unwrap()) else { return };
     let settings = Nested::new(&model).live(100).seed(1);
     let mut sampling =

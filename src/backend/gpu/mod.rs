@@ -5,6 +5,7 @@ mod pace;
 mod shader;
 
 pub(super) use chains::GpuChains;
+pub(super) use shader::choose_team;
 
 use super::{DeviceInfo, DeviceKind};
 use crate::{Error, Result};

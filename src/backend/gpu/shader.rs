@@ -31,7 +31,7 @@ pub(super) struct Shader {
     software_iterations: Option<[usize; 3]>,
 }
 
-fn choose_team(dimension: usize, chains: usize, (work, longest): (usize, usize), is_software: bool) -> usize {
+pub fn choose_team(dimension: usize, chains: usize, (work, longest): (usize, usize), is_software: bool) -> usize {
     let fewest = if dimension > SOLO_DIMENSION { dimension.div_ceil(8).max(32) } else { 1 };
     let wanted = if is_software {
         // Here a team is never faster, but it makes each lane's loops shorter.

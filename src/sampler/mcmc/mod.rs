@@ -212,6 +212,6 @@ impl<'a> Mcmc<'a> {
     /// Compiles the model and starts the chains, for stepping from your own loop.
     pub fn start(&self, device: &Device) -> Result<McmcState<'a>> {
         self.model.need_likelihood()?;
-        McmcState::new(self, device.for_model(self.model)?)
+        McmcState::new(self, device.for_run(self.model, || self.load())?)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::method::Method;
 use super::{Centring, Init, Mcmc, Sampler};
+use crate::backend::Load;
 use crate::error::ensure;
 use crate::sampler::slices::{Grouping, SliceSettings};
 use crate::sampler::tempering::MAX_RUNGS;
@@ -16,6 +17,8 @@ const SLICE_DIMENSION: usize = 12;
 const SLICE_WORK: usize = 2000;
 /// With fewer chains, `auto` takes NUTS rather than ChEES.
 const CHEES_CHAINS: usize = 16;
+/// On the CPU and on a GPU.
+const USUAL_CHAINS: [usize; 2] = [64, 1024];
 /// A model that takes more operations gets fewer chains on the CPU.
 const HEAVY_WORK: usize = 30_000;
 
@@ -237,20 +240,25 @@ impl<'a> Mcmc<'a> {
     }
 
     /// Before any extension.
-    pub(in crate::sampler) fn likely_evaluations(&self) -> Result<f64> {
+    pub(in crate::sampler) fn load(&self) -> Result<Load> {
         let Plan { chains, warmup, draws, model, method, .. } = self.plan(&Choices::new(self.model, &Device::cpu()))?;
-        let each = match method {
+        let each = match &method {
             None => 2,
             Some(Method::Nuts(..) | Method::Trajectories(..)) => 10,
             Some(Method::Tempering(_, rungs)) => 5 * model.dimension * rungs.unwrap_or(MAX_RUNGS / 8),
             Some(_) => 5 * model.dimension,
         };
-        Ok((chains * each) as f64 * (warmup + draws) as f64)
+        // Pathfinder runs on the host.
+        let on_gpu = self.chains.unwrap_or(chains * USUAL_CHAINS[1] / USUAL_CHAINS[0]);
+        Ok(Load {
+            chains: [chains, if method.is_some() { on_gpu } else { 1 }],
+            evaluations: each as f64 * (warmup + draws) as f64,
+        })
     }
 
     fn chains_for(&self, sampler: Sampler, model: &Model, is_gpu: bool) -> Result<usize> {
         let (dimension, is_ensemble) = (model.dimension, ENSEMBLES.contains(&sampler));
-        let usual = if sampler == Sampler::Laps || is_gpu { 1024 } else { 64 };
+        let usual = USUAL_CHAINS[usize::from(sampler == Sampler::Laps || is_gpu)];
         let usual = match model.black_box() {
             Some(abilities) if abilities.is_slow => usual / 2,
             None if model.turn_work() > HEAVY_WORK => usual / 4,

@@ -11,6 +11,7 @@ pub(crate) use run::Trail;
 pub use state::NestedState;
 
 use crate::archive::{Archive, exchange};
+use crate::backend::Load;
 use crate::error::ensure;
 use crate::{Device, Model, Result};
 use std::io;
@@ -104,7 +105,7 @@ impl<'a> Nested<'a> {
     /// Compiles the model and draws the first live points, for stepping from your own loop.
     pub fn start(&self, device: &Device) -> Result<NestedState> {
         self.model.need_likelihood()?;
-        NestedState::new(self, device.for_model(self.model)?)
+        NestedState::new(self, device.for_run(self.model, || self.load())?)
     }
 
     pub(super) fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
@@ -112,9 +113,10 @@ impl<'a> Nested<'a> {
     }
 
     /// For a posterior that gains about three nats in each dimension.
-    pub(super) fn likely_evaluations(&self) -> Result<f64> {
-        let Plan { live, first_steps, depth, .. } = self.plan()?;
-        Ok(2.0 * (live * first_steps) as f64 * depth.max(5.0 + 3.0 * self.model.dimension as f64))
+    pub(super) fn load(&self) -> Result<Load> {
+        let Plan { live, delete, first_steps, depth, .. } = self.plan()?;
+        let total = 2.0 * (live * first_steps) as f64 * depth.max(5.0 + 3.0 * self.model.dimension as f64);
+        Ok(Load { chains: [delete; 2], evaluations: total / delete as f64 })
     }
 
     fn plan(&self) -> Result<Plan> {
