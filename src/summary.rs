@@ -6,6 +6,7 @@ use crate::{DeviceInfo, Error, Result};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::ops::AddAssign;
 use std::path::Path;
 
 /// The version of the run folder's layout, this summary included.
@@ -58,6 +59,8 @@ pub struct Summary {
     pub moves: Option<IndexMap<String, MoveDetails>>,
     /// The ladder of a tempered run.
     pub tempering: Option<TemperingDetails>,
+    /// The runs that this one was merged from.
+    pub merged: Option<MergeDetails>,
     /// How often the run doubled the steps of the model's integrals, ODEs and root searches.
     pub solver_doublings: u32,
     /// Where the time went.
@@ -222,6 +225,40 @@ pub struct TemperingDetails {
     pub round_trips: u64,
 }
 
+/// The runs behind a merged one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MergeDetails {
+    /// Whether their evidences and means differ by no more than their errors allow, in this merge and any earlier.
+    pub agree: bool,
+    /// The chance that sound runs would differ as much as those of this merge.
+    pub p_value: f64,
+    /// Each run as it was first made, in the order of the chains.
+    pub runs: Vec<MergedPart>,
+}
+
+/// One of the runs behind a merged one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MergedPart {
+    /// Its seed.
+    pub seed: u64,
+    /// Its device.
+    pub device: DeviceInfo,
+    /// `f32` or `f64`.
+    pub precision: String,
+    /// Its own ln Z.
+    pub log_evidence: Option<Estimate>,
+    /// Its own verdict.
+    pub trusted: bool,
+    /// The chains that it gives to the merged run.
+    pub chains: Option<usize>,
+    /// The superchains that those form.
+    pub superchains: Option<usize>,
+    /// A gradient sampler's step size.
+    pub step_size: Option<f64>,
+}
+
 /// The evidence by importance sampling from a fit to a run's draws.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -252,6 +289,32 @@ pub struct Seconds {
     pub sampling: f64,
     /// Everything.
     pub total: f64,
+}
+
+impl RefinedEvidence {
+    /// ln Z and its error.
+    pub fn estimate(&self) -> Estimate {
+        Estimate { mean: self.mean, sd: self.sd }
+    }
+}
+
+impl AddAssign for SliceCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.slice_steps += other.slice_steps;
+        self.expansions += other.expansions;
+        self.shrinks += other.shrinks;
+        self.expansion_caps += other.expansion_caps;
+        self.shrink_caps += other.shrink_caps;
+    }
+}
+
+impl AddAssign for Seconds {
+    fn add_assign(&mut self, other: Self) {
+        self.setup += other.setup;
+        self.warmup += other.warmup;
+        self.sampling += other.sampling;
+        self.total += other.total;
+    }
 }
 
 impl Summary {

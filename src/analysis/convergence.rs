@@ -66,7 +66,8 @@ impl Convergence {
             superchains.is_none_or(|groups| groups >= 2 && groups <= chains),
             "there must be from 2 to {chains} superchains"
         );
-        Ok(Diagnoser::new(chains, draws.len() / chains, superchains).diagnose(draws))
+        let ends = superchains.map(|groups| superchain_ends([[chains, groups]]));
+        Ok(Diagnoser::new(chains, draws.len() / chains, ends).diagnose(draws))
     }
 }
 
@@ -77,10 +78,26 @@ pub(crate) struct Diagnoser {
     /// Pieces of each chain (2, or 1 if it is too short to split), and their length.
     pieces: usize,
     piece: usize,
-    superchains: Option<usize>,
+    /// As [`superchain_ends`] gives them.
+    superchains: Option<Vec<usize>>,
     scores: Scores,
     forward: Arc<dyn RealToComplex<f64>>,
     inverse: Arc<dyn ComplexToReal<f64>>,
+}
+
+/// The chain before which each superchain ends, given the chains and the superchains of each of some runs in a row.
+pub(crate) fn superchain_ends(runs: impl IntoIterator<Item = [usize; 2]>) -> Vec<usize> {
+    let mut ends: Vec<usize> = Vec::new();
+    for [chains, groups] in runs {
+        let first = ends.last().copied().unwrap_or(0);
+        ends.extend((1..=groups).map(|group| first + (group * chains).div_ceil(groups)));
+    }
+    ends
+}
+
+/// The ranges of `values` that belong to each superchain, with `each` values to a chain.
+fn grouped<'a>(values: &'a [f64], each: usize, ends: &'a [usize]) -> impl Iterator<Item = &'a [f64]> {
+    [&0].into_iter().chain(ends).zip(ends).map(move |(start, end)| &values[start * each..end * each])
 }
 
 /// Each piece's mean, and each piece's variance.
@@ -89,7 +106,7 @@ fn piece_moments(draws: &[f64], piece: usize) -> (Vec<f64>, Vec<f64>) {
 }
 
 impl Diagnoser {
-    pub fn new(chains: usize, length: usize, superchains: Option<usize>) -> Self {
+    pub fn new(chains: usize, length: usize, superchains: Option<Vec<usize>>) -> Self {
         let pieces = if length >= SHORTEST_SPLIT { 2 } else { 1 };
         let piece = length / pieces;
         // Padding to twice the length keeps the autocovariance from wrapping around.
@@ -137,7 +154,7 @@ impl Diagnoser {
             ess_tail: tail(quantiles[0]).min(tail(quantiles[2])),
             ess_mean,
             mcse: if sd == 0.0 { 0.0 } else { sd / ess_mean.sqrt() },
-            nested: self.superchains.map(|groups| {
+            nested: self.superchains.as_deref().map(|groups| {
                 let (plain, between) = self.nested_rhat(draws, 1, groups);
                 NestedRhat {
                     plain,
@@ -146,7 +163,7 @@ impl Diagnoser {
                         .0
                         .max(self.nested_rhat(&folded, self.pieces, groups).0),
                     p_value: self.p_value(&bulk, groups).min(self.p_value(&folded, groups)),
-                    mcse: (between / groups as f64).sqrt(),
+                    mcse: (between / groups.len() as f64).sqrt(),
                 }
             }),
         }
@@ -161,27 +178,22 @@ impl Diagnoser {
         }
     }
 
-    /// The ranges of `values` that belong to each superchain, with `each` values to a chain.
-    fn grouped<'a>(&self, values: &'a [f64], each: usize, groups: usize) -> impl Iterator<Item = &'a [f64]> {
-        let start = move |group: usize| (group * self.chains).div_ceil(groups) * each;
-        (0..groups).map(move |group| &values[start(group)..start(group + 1)])
-    }
-
     /// Nested R̂, and the variance of the superchains' means.
-    fn nested_rhat(&self, draws: &[f64], pieces: usize, groups: usize) -> (f64, f64) {
+    fn nested_rhat(&self, draws: &[f64], pieces: usize, groups: &[usize]) -> (f64, f64) {
         let (means, variances) = piece_moments(draws, draws.len() / (self.chains * pieces));
-        let between = variance(&self.grouped(&means, pieces, groups).map(mean).collect::<Vec<_>>());
-        let parts = self.grouped(&means, pieces, groups).zip(self.grouped(&variances, pieces, groups));
-        let within = parts.map(|(means, variances)| variance(means) + mean(variances)).sum::<f64>() / groups as f64;
+        let between = variance(&grouped(&means, pieces, groups).map(mean).collect::<Vec<_>>());
+        let parts = grouped(&means, pieces, groups).zip(grouped(&variances, pieces, groups));
+        let within =
+            parts.map(|(means, variances)| variance(means) + mean(variances)).sum::<f64>() / groups.len() as f64;
         ((1.0 + between / within).sqrt(), between)
     }
 
-    fn p_value(&self, split: &[f64], groups: usize) -> f64 {
+    fn p_value(&self, split: &[f64], groups: &[usize]) -> f64 {
         let (means, _) = piece_moments(split, self.pieces * self.piece);
-        let (centre, freedom) = (mean(&means), [(groups - 1) as f64, (self.chains - groups) as f64]);
+        let (centre, freedom) = (mean(&means), [(groups.len() - 1) as f64, (self.chains - groups.len()) as f64]);
         let between: f64 =
-            self.grouped(&means, 1, groups).map(|group| group.len() as f64 * (mean(group) - centre).powi(2)).sum();
-        let within: f64 = self.grouped(&means, 1, groups).map(|group| (group.len() - 1) as f64 * variance(group)).sum();
+            grouped(&means, 1, groups).map(|group| group.len() as f64 * (mean(group) - centre).powi(2)).sum();
+        let within: f64 = grouped(&means, 1, groups).map(|group| (group.len() - 1) as f64 * variance(group)).sum();
         let ratio = (between / freedom[0]) / (within / freedom[1]);
         FisherSnedecor::new(freedom[0], freedom[1])
             .ok()

@@ -23,6 +23,19 @@ pub struct Estimate {
     pub sd: f64,
 }
 
+impl Estimate {
+    /// Pools independent estimates of a logarithm, each with the number of draws behind it. Their own errors make poor
+    /// weights, since an estimate that missed the heaviest draws is both too low and too sure.
+    pub(crate) fn pool_logs(estimates: impl Iterator<Item = (Self, f64)> + Clone) -> Self {
+        let terms = estimates.clone().map(|(own, draws)| (own.mean + draws.ln(), own.sd));
+        let total = log_sum_exp(terms.clone().map(|(term, _)| term));
+        Self {
+            mean: total - estimates.map(|(_, draws)| draws).sum::<f64>().ln(),
+            sd: terms.map(|(term, sd)| (term - total).exp() * sd).fold(0.0, f64::hypot),
+        }
+    }
+}
+
 impl std::fmt::Display for Estimate {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let decimals = (1.0 - self.sd.log10().floor()).clamp(0.0, 8.0) as usize;

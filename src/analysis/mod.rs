@@ -8,8 +8,8 @@ mod psis;
 mod ranks;
 mod resample;
 
-pub(crate) use convergence::Diagnoser;
 pub use convergence::{Convergence, NestedRhat};
+pub(crate) use convergence::{Diagnoser, superchain_ends};
 pub use evidence::{Estimate, Evidence, live_counts};
 pub(crate) use mixture::{Component, fit_mixture};
 pub(crate) use psis::MAX_PARETO_K;

@@ -35,6 +35,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Make one run, with smaller errors, of runs from different seeds; say whether they agree
+    #[command(after_help = "Example: manychain merge runs/a runs/b --out runs/both")]
+    Merge(MergeArguments),
     /// List the devices
     Devices {
         /// Print one JSON object
@@ -144,15 +147,27 @@ pub struct Saving {
     /// Save the run in this new or empty folder, with checkpoints as it goes
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Also save each observed point's log likelihood at each draw, in run.nc
-    #[arg(long, requires = "out")]
-    pub pointwise: bool,
-    /// Also save predictive draws of the observed data, in run.nc
-    #[arg(long, requires = "out")]
-    pub predictive: bool,
+    #[command(flatten)]
+    pub extras: ExtraArguments,
     /// The time between checkpoints [default: 0.5, or 40 times what one takes]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "out")]
     pub checkpoint_every: Option<Duration>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct ExtraArguments {
+    /// Also save each observed point's log likelihood at each draw, for ArviZ
+    #[arg(long, requires = "out")]
+    pub pointwise: bool,
+    /// Also save predictive draws of the observed data, for ArviZ
+    #[arg(long, requires = "out")]
+    pub predictive: bool,
+}
+
+impl From<ExtraArguments> for manychain::Extras {
+    fn from(ExtraArguments { pointwise, predictive }: ExtraArguments) -> Self {
+        Self { pointwise, predictive }
+    }
 }
 
 #[derive(Args)]
@@ -171,6 +186,21 @@ pub struct ResumeArguments {
     /// The time between checkpoints [default: 0.5, or 40 times what one takes]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub checkpoint_every: Option<Duration>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct MergeArguments {
+    /// Folders that --out named, of one model and one sampler
+    #[arg(required = true, num_args = 2.., value_name = "RUN")]
+    pub runs: Vec<PathBuf>,
+    /// Save the merged run in this new or empty folder
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub extras: ExtraArguments,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

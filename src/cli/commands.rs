@@ -3,10 +3,11 @@
 use crate::arguments::{Command, Common, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply};
 use crate::interrupt;
 use crate::progress::Bar;
-use crate::text::{self, tell};
+use crate::saved;
+use crate::text::{self, present, tell};
 use manychain::{
-    BUILT_IN_MODELS, Device, Error, Extras, Mcmc, Model, ModelBuilder, Nested, Precondition, PriorCheck, Result,
-    RunFolder, Sampling, Settings, Summary,
+    BUILT_IN_MODELS, Device, Error, Mcmc, Model, ModelBuilder, Nested, Precondition, PriorCheck, Result, RunFolder,
+    Sampling, Settings,
 };
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -23,6 +24,7 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json } => present(&RunFolder::read_summary(run)?, json),
+        Command::Merge(arguments) => with_threads(None, || saved::merge(&arguments))?,
         Command::Devices { json: true } => format!("{:#}\n", serde_json::json!({ "devices": Device::list() })),
         Command::Devices { json: false } => text::devices(&Device::list()),
         Command::Models { name: None } => text::models(),
@@ -105,7 +107,7 @@ fn begin(
     json: bool,
     started: Instant,
 ) -> Result<Output> {
-    let (out, extras) = (saving.out.as_deref(), Extras { pointwise: saving.pointwise, predictive: saving.predictive });
+    let (out, extras) = (saving.out.as_deref(), saving.extras.into());
     interrupt::listen(stopped(out));
     let folder = out.map(|path| RunFolder::create(path, model)).transpose()?.map(|folder| folder.with(extras));
     let before = started.elapsed();
@@ -160,12 +162,6 @@ fn drive(
     let (run, unsaved) = sampling.finish(before)?;
     unsaved.iter().for_each(advise);
     Ok((present(run.summary(), json), unsaved))
-}
-
-fn present(summary: &Summary, json: bool) -> String {
-    summary.notes.iter().for_each(|note| tell("note", note));
-    summary.warnings.iter().for_each(|warning| tell("warning", warning));
-    if json { summary.to_json() + "\n" } else { text::summary(summary) }
 }
 
 fn check(common: &Common) -> Result<String> {

@@ -5,6 +5,7 @@ mod commands;
 mod flow;
 mod interrupt;
 mod progress;
+mod saved;
 mod text;
 
 use clap::Parser;

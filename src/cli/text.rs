@@ -17,6 +17,13 @@ pub fn tell(kind: &str, message: impl Display) {
     _ = writeln!(std::io::stderr(), "{kind}: {}", printable(&message.to_string()));
 }
 
+/// Tells a run's notes and warnings, and gives its results.
+pub fn present(run: &Summary, json: bool) -> String {
+    run.notes.iter().for_each(|note| tell("note", note));
+    run.warnings.iter().for_each(|warning| tell("warning", warning));
+    if json { run.to_json() + "\n" } else { summary(run) }
+}
+
 /// Keeps a label's control characters from steering the terminal.
 fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")

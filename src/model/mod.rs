@@ -19,6 +19,7 @@ mod mvnormal;
 mod names;
 mod observed;
 mod refine;
+mod sameness;
 mod simulate;
 mod sticks;
 mod stored;

@@ -5,6 +5,7 @@ mod ensemble;
 mod gradient;
 mod lines;
 mod mcmc;
+mod merge;
 mod metropolis;
 mod nan;
 mod nested;

@@ -112,6 +112,7 @@ impl Record {
             solver_doublings: model.refinement(),
             moves: None,
             tempering: None,
+            merged: None,
             seconds: self.seconds,
             trusted: true,
             warnings: vec![],

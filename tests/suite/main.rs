@@ -12,6 +12,7 @@ mod hard;
 mod language;
 mod limits;
 mod lowering;
+mod merging;
 mod nested;
 mod observed;
 mod precision;

@@ -2,7 +2,7 @@
 
 use super::kept::Kept;
 use crate::analysis::moments::{circular, wrap};
-use crate::analysis::{Convergence, Diagnoser};
+use crate::analysis::{Convergence, Diagnoser, superchain_ends};
 use crate::summary::{Marginal, RhatKind, finite, one_of};
 use crate::{Model, Summary};
 use rayon::prelude::*;
@@ -58,7 +58,12 @@ fn allow_for_coupling(alone: Convergence, together: &Diagnoser, column: &[f64], 
 
 impl Diagnosis {
     pub fn new(model: &Model, superchains: Option<usize>, are_coupled: bool, kept: &Kept) -> Self {
-        let diagnoser = Diagnoser::new(kept.chains, kept.length, superchains);
+        Self::in_groups(model, superchains.map(|groups| superchain_ends([[kept.chains, groups]])), are_coupled, kept)
+    }
+
+    /// With the chain before which each superchain ends.
+    pub fn in_groups(model: &Model, ends: Option<Vec<usize>>, are_coupled: bool, kept: &Kept) -> Self {
+        let (is_nested, diagnoser) = (ends.is_some(), Diagnoser::new(kept.chains, kept.length, ends));
         let together = are_coupled.then(|| Diagnoser::new(1, kept.length, None));
         let diagnose = |column: &[f64]| {
             let alone = diagnoser.diagnose(column);
@@ -79,7 +84,7 @@ impl Diagnosis {
         }
         let late =
             kept.columns[..model.dimension()].par_iter().position_first(|column| arrives_late(column, kept.length));
-        Self { columns, length: kept.length, is_nested: superchains.is_some(), late }
+        Self { columns, length: kept.length, is_nested, late }
     }
 
     pub fn largest_ess(&self) -> f64 {

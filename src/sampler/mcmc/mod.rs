@@ -5,6 +5,7 @@ mod approximate;
 mod calibration_tests;
 mod diagnosis;
 mod kept;
+mod merge;
 mod method;
 mod options;
 mod plan;
@@ -14,6 +15,7 @@ mod state;
 mod walk;
 
 pub(crate) use kept::Kept;
+pub(super) use merge::merge;
 pub use run::ChainRun;
 pub use state::{Block, McmcState};
 

@@ -2,10 +2,12 @@
 
 mod checks;
 mod descent;
+mod merge;
 mod points;
 mod run;
 mod state;
 
+pub(super) use merge::merge;
 pub use run::NestedRun;
 pub(crate) use run::Trail;
 pub use state::NestedState;

@@ -45,6 +45,16 @@ pub(crate) struct Trail {
     pub evidence: Evidence,
 }
 
+impl Trail {
+    /// Writes the evidence and each column's figures. The ancestors count up to `families`.
+    pub(super) fn describe(&self, model: &Model, families: usize, summary: &mut Summary) {
+        let lineage = Lineage { ancestors: &self.ancestors, families, live_counts: &self.live_counts };
+        let weighted = Weighted::new(&self.evidence.weights, Some(lineage), summary.seed);
+        summary.parameters = weighted.marginals(model, &self.columns);
+        summary.log_evidence = Some(self.evidence.log_evidence);
+    }
+}
+
 impl NestedRun {
     /// None unless the points have the shape that the summary gives them.
     pub(crate) fn from_stored(summary: Summary, model: Model, trail: Trail) -> Option<Self> {
@@ -194,22 +204,20 @@ fn gather(model: &Model, plan: Plan, descent: &mut Descent, record: &Record) -> 
     evidence.simulated.iter_mut().for_each(|value| *value += offset);
 
     let columns = report_columns(model, coordinates)?;
-    let lineage = Lineage { ancestors: &ancestors, families: plan.live, live_counts: &live_counts };
-    summary.parameters = Weighted::new(&evidence.weights, Some(lineage), record.seed).marginals(model, &columns);
-    summary.log_evidence = Some(evidence.log_evidence);
+    let trail = Trail { columns, log_likelihoods, births, live_counts, ancestors, evidence };
+    trail.describe(model, plan.live, &mut summary);
     let [insertion_z, travel] = descent.checks.report(&mut summary).map(finite);
     summary.nested = Some(NestedDetails {
         live: plan.live,
         delete: plan.delete,
         steps: [plan.first_steps, descent.checks.most_steps],
         batches: descent.batches,
-        points: births.len(),
+        points: trail.births.len(),
         depth: 0.0 - descent.log_volume,
-        information: evidence.information,
+        information: trail.evidence.information,
         insertion_z,
         travel,
     });
-    let trail = Trail { columns, log_likelihoods, births, live_counts, ancestors, evidence };
     Ok((NestedRun { summary, model: model.clone(), trail }, posterior))
 }
 

@@ -22,7 +22,7 @@ const FEWEST_EFFECTIVE: f64 = 400.0;
 /// The largest share of the run's draws that may lie where fresh ones do not reach.
 const MOST_UNSEEN: f64 = 0.03;
 /// Two estimates contradict each other if they differ by this many of their errors.
-const CONTRADICTION: f64 = 3.5;
+pub(super) const CONTRADICTION: f64 = 3.5;
 /// However heavy its weights, an estimate exceeds the truth by this many nats less than once in 400 times.
 const UNLIKELY_EXCESS: f64 = 6.0;
 
