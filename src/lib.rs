@@ -23,10 +23,12 @@
 pub mod analysis;
 mod archive;
 mod backend;
+mod comparison;
 mod error;
 mod graph;
 mod model;
 mod random;
+pub mod render;
 mod sampler;
 mod simd;
 mod store;
@@ -34,6 +36,7 @@ pub mod summary;
 mod surrogate;
 
 pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
+pub use comparison::{Compared, Comparison};
 pub use error::{Error, Result};
 pub use model::{
     Abilities, BUILT_IN_MODELS, BlackBox, BuiltIn, Calls, EXCLUDED, Failure, LogDensity, Model, ModelBuilder,
@@ -43,7 +46,7 @@ pub use sampler::{
     AcceptanceMean, Block, Centring, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move,
     Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress, Run, Sampler, Settings,
 };
-pub use store::{Extras, RunFolder, Sampling};
+pub use store::{CsvRows, Extras, Heading, RunFolder, Sampling};
 pub use summary::Summary;
 pub use surrogate::{Flow, FlowFit, FlowTraining};
 

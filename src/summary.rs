@@ -2,7 +2,7 @@
 
 use crate::analysis::Estimate;
 use crate::error::ensure;
-use crate::{DeviceInfo, Error, Result};
+use crate::{DeviceInfo, Error, Model, Result};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -97,6 +97,49 @@ pub struct Marginal {
     pub q50: Option<f64>,
     /// The 95% quantile.
     pub q95: Option<f64>,
+    /// A sketch of its shape.
+    pub histogram: Option<Histogram>,
+    /// Its TeX label, without dollar signs, if the model gives one.
+    pub label: Option<String>,
+}
+
+/// A few bars of equal width, for a glance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Histogram {
+    /// Where the first begins.
+    pub low: f64,
+    /// Where the last ends.
+    pub high: f64,
+    /// A digit for each bar: 8 for the tallest, and 0 only for one that is empty.
+    pub heights: String,
+}
+
+impl Histogram {
+    /// Of equally weighted draws. It reaches past their 5% and 95% quantiles by a quarter of the gap between those.
+    pub(crate) fn new(draws: &[f64], [q05, q95]: [f64; 2]) -> Option<Self> {
+        const BARS: usize = 12;
+        let margin = if q95 > q05 { 0.25 * (q95 - q05) } else { f64::INFINITY };
+        let low = draws.iter().copied().fold(f64::INFINITY, f64::min).max(q05 - margin);
+        let high = draws.iter().copied().fold(f64::NEG_INFINITY, f64::max).min(q95 + margin);
+        let (scale, mut counts) = (finite(BARS as f64 / (high - low)).filter(|&scale| scale > 0.0)?, [0usize; BARS]);
+        for draw in draws.iter().filter(|draw| (low..=high).contains(draw)) {
+            counts[(((draw - low) * scale) as usize).min(BARS - 1)] += 1;
+        }
+        let tallest = counts.into_iter().max().filter(|&count| count > 0)?;
+        let height = |count: usize| ((8 * count + tallest / 2) / tallest).max(count.min(1)).to_string();
+        Some(Self { low, high, heights: counts.map(height).concat() })
+    }
+}
+
+/// Gives each column's figures their name and their label.
+pub(crate) fn named(model: &Model, marginals: impl IntoIterator<Item = Marginal>) -> IndexMap<String, Marginal> {
+    let labels = model.variables().flat_map(|own| match own.label {
+        Some(_) => own.element_tex().into_iter().map(Some).collect(),
+        None => vec![None; own.size()],
+    });
+    let marginals = marginals.into_iter().zip(labels).map(|(marginal, label)| Marginal { label, ..marginal });
+    model.column_names().into_iter().zip(marginals).collect()
 }
 
 /// A form of R̂.
@@ -328,6 +371,21 @@ impl Summary {
     pub(crate) fn mark_partial(&mut self, stage: String) {
         self.trusted = false;
         self.warnings.insert(0, format!("the run has not finished, and these are its results {stage}; with `--out`, `manychain resume` takes it up"));
+    }
+
+    /// The runs that this one was merged from, or itself.
+    pub(crate) fn parts(&self) -> Vec<MergedPart> {
+        let alone = || MergedPart {
+            seed: self.seed,
+            device: self.device.clone(),
+            precision: self.precision.clone(),
+            log_evidence: self.log_evidence,
+            trusted: self.trusted,
+            chains: self.mcmc.as_ref().map(|details| details.chains),
+            superchains: self.mcmc.as_ref().and_then(|details| details.superchains),
+            step_size: self.gradient.as_ref().map(|details| details.step_size),
+        };
+        self.merged.as_ref().map_or_else(|| vec![alone()], |merged| merged.runs.clone())
     }
 
     /// The summary as one JSON object.

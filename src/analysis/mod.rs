@@ -2,6 +2,7 @@
 
 mod convergence;
 mod evidence;
+mod loo;
 mod mixture;
 pub(crate) mod moments;
 mod psis;
@@ -11,6 +12,8 @@ mod resample;
 pub use convergence::{Convergence, NestedRhat};
 pub(crate) use convergence::{Diagnoser, superchain_ends};
 pub use evidence::{Estimate, Evidence, live_counts};
+pub use loo::Loo;
+pub(crate) use loo::{PointSums, error_of_sum};
 pub(crate) use mixture::{Component, fit_mixture};
 pub(crate) use psis::MAX_PARETO_K;
 pub use psis::SmoothedWeights;

@@ -22,32 +22,40 @@ impl SmoothedWeights {
         let mut weights: Vec<f64> = log_ratios.iter().map(|ratio| (ratio - largest).exp()).collect();
         let mut order: Vec<usize> = (0..weights.len()).collect();
 
-        let count = weights.len() as f64;
-        let (body, by_weight) =
-            (order.len() - (count / 5.0).min(3.0 * count.sqrt()) as usize, |a: &usize, b: &usize| {
-                weights[*a].total_cmp(&weights[*b]).then(a.cmp(b))
-            });
+        let body = order.len() - tail_length(order.len());
+        let by_weight = |a: &usize, b: &usize| weights[*a].total_cmp(&weights[*b]).then(a.cmp(b));
         let (_, &mut last, tail) = order.select_nth_unstable_by(body - 1, by_weight);
         tail.sort_unstable_by(by_weight);
 
-        let mut pareto_k = f64::INFINITY;
-        if tail.len() >= 5 {
-            let cutoff = weights[last];
-            let excesses: Vec<f64> = tail.iter().map(|&i| weights[i] - cutoff).collect();
-            if cutoff > 1.0 - 1e-6 {
-                // The ratios are equal but for rounding.
-                pareto_k = 0.0;
-            } else if let Some((shape, scale)) = fit_tail(&excesses) {
-                pareto_k = shape;
-                for (rank, &i) in tail.iter().enumerate() {
-                    let above = 1.0 - (rank as f64 + 0.5) / tail.len() as f64;
-                    weights[i] = (cutoff + scale * (-shape * above.ln()).exp_m1() / shape).min(1.0);
-                }
-            }
-        }
+        let mut smoothed: Vec<f64> = tail.iter().map(|&i| weights[i]).collect();
+        let pareto_k = smooth_tail(&mut smoothed, weights[last]);
+        tail.iter().zip(smoothed).for_each(|(&i, weight)| weights[i] = weight);
         let total: f64 = weights.iter().sum();
         Self { weights: weights.iter().map(|weight| weight / total).collect(), pareto_k }
     }
+}
+
+/// How many of `count` weights are smoothed.
+pub(super) fn tail_length(count: usize) -> usize {
+    (count as f64 / 5.0).min(3.0 * (count as f64).sqrt()) as usize
+}
+
+/// Smooths the weights that rise from `cutoff` to 1, and gives their Pareto k.
+pub(super) fn smooth_tail(tail: &mut [f64], cutoff: f64) -> f64 {
+    if tail.len() < 5 {
+        return f64::INFINITY;
+    }
+    // The ratios may be equal but for rounding.
+    if cutoff > 1.0 - 1e-6 {
+        return 0.0;
+    }
+    let (count, excesses) = (tail.len() as f64, tail.iter().map(|weight| weight - cutoff).collect::<Vec<_>>());
+    let Some((shape, scale)) = fit_tail(&excesses) else { return f64::INFINITY };
+    for (rank, weight) in tail.iter_mut().enumerate() {
+        let above = 1.0 - (rank as f64 + 0.5) / count;
+        *weight = (cutoff + scale * (-shape * above.ln()).exp_m1() / shape).min(1.0);
+    }
+    shape
 }
 
 /// The shape and the scale of a generalised Pareto law for rising excesses, by Zhang and Stephens's method.

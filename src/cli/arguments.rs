@@ -28,9 +28,13 @@ pub enum Command {
         common: Common,
     },
     /// Show the results of a saved run, finished or not
+    #[command(after_help = "Example: manychain summary runs/line --format latex > table.tex")]
     Summary {
         /// The folder that --out named
         run: PathBuf,
+        /// The form of the results
+        #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+        format: Format,
         /// Print one JSON object
         #[arg(long)]
         json: bool,
@@ -38,13 +42,34 @@ pub enum Command {
     /// Make one run, with smaller errors, of runs from different seeds; say whether they agree
     #[command(after_help = "Example: manychain merge runs/a runs/b --out runs/both")]
     Merge(MergeArguments),
+    /// Compare models: log Bayes factors, probabilities, and leave-one-out cross-validation
+    #[command(after_help = "Example: manychain compare runs/line runs/parabola")]
+    Compare {
+        /// Folders that --out named, of models of the same data
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<PathBuf>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a saved run's draws as plain CSV, or as netCDF for ArviZ
+    #[command(after_help = "Example: manychain export runs/line > draws.csv")]
+    Export(ExportArguments),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example: source <(manychain completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// List the devices
+    #[command(after_help = "Example: manychain devices")]
     Devices {
         /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
     /// List the built-in models, or print one
+    #[command(after_help = "Example: manychain models line > line.model")]
     Models {
         /// The model to print
         name: Option<String>,
@@ -204,6 +229,38 @@ pub struct MergeArguments {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ExportArguments {
+    /// The folder that --out named
+    pub run: PathBuf,
+    /// Write this new file: netCDF if its name ends in .nc, and otherwise CSV [default: CSV to standard output]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// CSV: this many equally weighted draws [default: all of chains, or as many as a nested run's weights are worth]
+    #[arg(long, value_name = "N")]
+    pub draws: Option<usize>,
+    /// CSV: every point of a nested run, with a column of weights
+    #[arg(long, conflicts_with = "draws")]
+    pub weighted: bool,
+    #[command(flatten)]
+    pub extras: ExtraArguments,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Format {
+    /// For a terminal, with long vectors folded
+    #[default]
+    Text,
+    /// The same as --json
+    Json,
+    /// A row for each parameter, with every digit
+    Csv,
+    /// The evidence, a table and the verdict
+    Markdown,
+    /// A tabular that needs no package
+    Latex,
 }
 
 #[derive(Args)]

@@ -23,7 +23,15 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Resume(arguments) => return with_threads(arguments.threads, || resume(&arguments, started)),
         Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
-        Command::Summary { run, json } => present(&RunFolder::read_summary(run)?, json),
+        Command::Summary { run, json: true, .. } => present(&RunFolder::read_summary(run)?, true),
+        Command::Summary { run, format, .. } => text::present_as(&RunFolder::read_summary(run)?, format),
+        Command::Compare { runs, json } => with_threads(None, || saved::compare(&runs, json))?,
+        Command::Export(arguments) => with_threads(None, || saved::export(&arguments)).map(|()| String::new())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Command as clap::CommandFactory>::command(), "manychain", &mut script);
+            String::from_utf8_lossy(&script).into_owned()
+        }
         Command::Merge(arguments) => with_threads(None, || saved::merge(&arguments))?,
         Command::Devices { json: true } => format!("{:#}\n", serde_json::json!({ "devices": Device::list() })),
         Command::Devices { json: false } => text::devices(&Device::list()),
@@ -168,8 +176,7 @@ fn check(common: &Common) -> Result<String> {
     let model = load(common)?;
     Device::named(&common.device)?.precision(common.precision)?;
     let check = PriorCheck::new(&model, common.seed.unwrap_or(0))?;
-    model.notes().iter().for_each(|note| tell("note", note));
-    check.warnings.iter().for_each(|warning| tell("warning", warning));
+    text::tell_all(&model.notes(), &check.warnings);
     if !common.json {
         return Ok(text::check(&model, &check));
     }

@@ -2,6 +2,7 @@
 
 use crate::arguments::{FlowArguments, TrainingArguments, apply};
 use crate::text::{self, tell};
+use manychain::render::csv_heading;
 use manychain::{Error, Flow, FlowTraining, Result, RunFolder};
 
 pub fn run(arguments: &FlowArguments) -> Result<String> {
@@ -22,12 +23,8 @@ pub fn run(arguments: &FlowArguments) -> Result<String> {
     if arguments.json {
         return Ok(format!("{}\n", serde_json::json!({ "columns": names, "rows": rows })));
     }
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table
-        .write_record(&names)
-        .and_then(|()| rows.iter().try_for_each(|row| table.serialize(row)))
-        .expect("the rows fit the names");
-    Ok(String::from_utf8_lossy(&table.into_inner().expect("memory takes any text")).into_owned())
+    let line = |row: &Vec<f64>| row.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(",") + "\n";
+    Ok(csv_heading(&names) + &rows.iter().map(line).collect::<String>())
 }
 
 fn load_or_train(arguments: &FlowArguments) -> Result<Flow> {

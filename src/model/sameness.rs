@@ -50,6 +50,11 @@ impl Model {
         self.recipe.data.iter().filter(|(name, own)| differs(name, own)).map(|(name, _)| name.as_str()).min()
     }
 
+    /// Whether some of the likelihood is not from observed `~` statements.
+    pub(crate) fn has_unobserved_terms(&self) -> bool {
+        self.has_function() || self.likelihood.terms.len() > self.observed.len()
+    }
+
     /// Whether some of the likelihood is a function from outside the text.
     pub(crate) fn has_function(&self) -> bool {
         self.black_box().is_some()

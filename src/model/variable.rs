@@ -71,4 +71,29 @@ impl Variable {
         };
         self.subscripts().into_iter().map(name).collect()
     }
+
+    /// Each element's TeX label, without dollar signs.
+    pub(crate) fn element_tex(&self) -> Vec<String> {
+        let given = self.label.as_deref().map(|label| label.trim_matches(['$', ' '])).filter(|label| !label.is_empty());
+        let stem = given.map_or_else(|| as_tex(&self.name), str::to_owned);
+        let label = |subscript: Option<String>| {
+            subscript.map_or(stem.clone(), |inside| format!("{{{stem}}}_{{{}}}", as_tex(&inside)))
+        };
+        self.subscripts().into_iter().map(label).collect()
+    }
+}
+
+/// Text that TeX shows as it is.
+fn as_tex(text: &str) -> String {
+    if text.chars().count() == 1 && text.chars().all(char::is_alphanumeric)
+        || text.chars().all(|c| c.is_ascii_digit() || c == ',')
+    {
+        return text.to_owned();
+    }
+    let escape = |c: char| match c {
+        '_' | '%' | '{' | '}' | '$' => format!("\\{c}"),
+        _ if c.is_whitespace() || "\\^~#!&".contains(c) => "\\,".into(),
+        _ => c.into(),
+    };
+    format!("\\mathrm{{{}}}", text.chars().map(escape).collect::<String>())
 }

@@ -170,6 +170,30 @@ impl Run {
         if let Self::Nested(own) = self { Some(own.weights()) } else { None }
     }
 
+    /// The length of each column.
+    pub(crate) fn rows_held(&self) -> usize {
+        match self {
+            Self::Nested(own) => own.weights().len(),
+            Self::Chains(own) => own.chains() * own.draws(),
+        }
+    }
+
+    /// How many equally weighted draws the rows are worth, were they independent.
+    pub(crate) fn equal_count(&self) -> usize {
+        match self {
+            Self::Nested(own) => own.worth().round() as usize,
+            Self::Chains(_) => self.rows_held(),
+        }
+    }
+
+    /// The rows of `count` equally weighted draws: resampled and shuffled, or evenly spaced along the chains.
+    pub(crate) fn equal_rows(&self, count: usize) -> Vec<usize> {
+        match self {
+            Self::Nested(own) => own.posterior_points(count),
+            Self::Chains(_) => (0..count).map(|draw| draw * self.rows_held() / count).collect(),
+        }
+    }
+
     pub(crate) fn stored_draws(&self) -> Draws<'_> {
         match self {
             Self::Nested(own) => Draws::Nested(Cow::Borrowed(&own.trail)),

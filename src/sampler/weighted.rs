@@ -3,7 +3,7 @@
 use crate::Model;
 use crate::analysis::moments::{circular, quantile, wrap};
 use crate::analysis::resample;
-use crate::summary::{Marginal, finite};
+use crate::summary::{Histogram, Marginal, finite, named};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
@@ -36,7 +36,7 @@ impl<'a> Weighted<'a> {
             .zip(model.column_periods())
             .map(|(column, period)| self.marginal(column, period))
             .collect();
-        model.column_names().into_iter().zip(marginals).collect()
+        named(model, marginals)
     }
 
     fn marginal(&self, column: &[f64], period: Option<[f64; 2]>) -> Marginal {
@@ -78,7 +78,9 @@ impl<'a> Weighted<'a> {
         let mut sorted: Vec<f64> = self.draws.iter().map(|&point| deviation(column[point])).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let [q05, q50, q95] = [0.05, 0.5, 0.95].map(|probability| finite(mean + quantile(&sorted, probability)));
+        sorted.iter_mut().for_each(|deviation| *deviation += mean);
         Marginal {
+            histogram: q05.zip(q95).and_then(|ends| Histogram::new(&sorted, ends.into())),
             mean: finite(mean),
             sd: finite(circular_sd.unwrap_or(variance.sqrt())),
             mcse: finite(mean).and(finite(mcse)),

@@ -133,26 +133,19 @@ impl RunFolder {
     /// Writes the draws for manychain itself, and the files for anesthetic, GetDist and ArviZ.
     pub(super) fn save_draws(&self, run: &Run) -> Result<()> {
         whole::write_in(self, run)?;
-        let variables: Vec<_> = run.model().variables().cloned().collect();
         let sampler = if matches!(run, Run::Nested(_)) { "nested" } else { "mcmc" };
-        self.write("run.paramnames", |out| text::paramnames(out, &variables))?;
-        self.write("run.ranges", |out| text::ranges(out, &variables))?;
+        self.write("run.paramnames", |out| text::paramnames(out, run.model()))?;
+        self.write("run.ranges", |out| text::ranges(out, run.model()))?;
         self.write("run.properties.ini", |out| writeln!(out, "sampler = {sampler}\nburn_removed = T"))?;
         match run {
             Run::Nested(run) => {
                 self.write("run_dead-birth.txt", |out| text::dead_birth(out, run))?;
                 self.write("run.txt", |out| text::getdist_nested(out, run))?;
-                self.write("run.csv", |out| text::anesthetic_csv(out, run, &variables))?;
-                match self.extras.pointwise || self.extras.predictive {
-                    true => self.write("run.nc", |out| netcdf::write_nested(out, run, self.extras)),
-                    false => Ok(()),
-                }
+                self.write("run.csv", |out| text::anesthetic_csv(out, run))?;
             }
-            Run::Chains(run) => {
-                self.write("run.txt", |out| text::getdist_chains(out, run))?;
-                self.write("run.nc", |out| netcdf::write_chains(out, run, self.extras))
-            }
+            Run::Chains(run) => self.write("run.txt", |out| text::getdist_chains(out, run))?,
         }
+        self.write("run.nc", |out| netcdf::write(out, run, self.extras))
     }
 
     /// It comes last, so that a folder that has one is whole.

@@ -1,6 +1,7 @@
 //! The run folder, and runs that write to it as they go. docs/output.md describes its files.
 
 mod checkpoint;
+mod export;
 mod folder;
 mod netcdf;
 mod sampling;
@@ -10,8 +11,10 @@ mod text;
 mod whole;
 
 pub use checkpoint::Extras;
+pub use export::CsvRows;
 pub use folder::RunFolder;
 pub use sampling::Sampling;
+pub use text::Heading;
 
 use crate::error::ensure;
 use crate::summary::read_versioned;

@@ -1,7 +1,7 @@
 //! The netCDF-4 file that ArviZ reads.
 
 use super::Extras;
-use crate::{ChainRun, Model, NestedRun};
+use crate::{ChainRun, Model, Run, Summary};
 use netcdf_writer::{DimensionId, NcAttrValue, NcFileBuilder, NcWriteFormat, NcWriteOptions};
 use std::io::{self, Write};
 
@@ -18,24 +18,36 @@ struct Draws<'a> {
     chains: usize,
     columns: &'a [Vec<f64>],
     stats: Vec<(&'a str, &'a [f64])>,
-    seed: u64,
+    summary: &'a Summary,
 }
 
-pub(super) fn write_chains(out: &mut impl Write, run: &ChainRun, extras: Extras) -> io::Result<()> {
-    let step_sizes = run.summary.gradient.as_ref().map(|details| vec![details.step_size; run.log_densities().len()]);
-    let own =
-        [("lp", run.log_densities())].into_iter().chain(step_sizes.as_deref().map(|values| ("step_size", values)));
-    let stats = own.chain(run.stats()).collect();
-    let draws =
-        Draws { model: &run.model, chains: run.chains(), columns: run.columns(), stats, seed: run.summary.seed };
-    write(out, &draws, run.draws(), extras).map_err(io::Error::other)
+pub(super) fn write(out: &mut impl Write, run: &Run, extras: Extras) -> io::Result<()> {
+    let (model, summary) = (run.model(), run.summary());
+    let written = match run {
+        Run::Chains(run) => {
+            let step_sizes = step_sizes(run);
+            let own =
+                [("lp", run.log_densities())].into_iter().chain(step_sizes.as_deref().map(|own| ("step_size", own)));
+            let stats = own.chain(run.stats()).collect();
+            let draws = Draws { model, summary, chains: run.chains(), columns: run.columns(), stats };
+            write_draws(out, &draws, run.draws(), extras)
+        }
+        Run::Nested(run) => {
+            let points = run.posterior_points(NESTED_DRAWS);
+            let pick = |column: &[f64]| points.iter().map(|&point| column[point]).collect::<Vec<_>>();
+            let columns: Vec<Vec<f64>> = run.columns().iter().map(|column| pick(column)).collect();
+            let levels = pick(run.log_likelihoods());
+            let draws = Draws { model, summary, chains: 1, columns: &columns, stats: vec![("logL", &levels)] };
+            write_draws(out, &draws, NESTED_DRAWS, extras)
+        }
+    };
+    written.map_err(io::Error::other)
 }
 
-pub(super) fn write_nested(out: &mut impl Write, run: &NestedRun, extras: Extras) -> io::Result<()> {
-    let rows = run.posterior_draws(NESTED_DRAWS);
-    let columns: Vec<Vec<f64>> = (0..run.columns().len()).map(|k| rows.iter().map(|row| row[k]).collect()).collect();
-    let draws = Draws { model: &run.model, chains: 1, columns: &columns, stats: vec![], seed: run.summary.seed };
-    write(out, &draws, NESTED_DRAWS, extras).map_err(io::Error::other)
+/// Each draw's step size. The chains of a merged run keep their own.
+fn step_sizes(run: &ChainRun) -> Option<Vec<f64>> {
+    let parts = run.summary.parts().into_iter().map(|part| Some(vec![part.step_size?; part.chains? * run.draws()]));
+    Some(parts.collect::<Option<Vec<_>>>()?.concat())
 }
 
 /// A dimension whose coordinates are `labels`, or count from 0.
@@ -85,7 +97,7 @@ impl Array<'_> {
     }
 }
 
-fn write(out: &mut impl Write, draws: &Draws, length: usize, extras: Extras) -> Result<()> {
+fn write_draws(out: &mut impl Write, draws: &Draws, length: usize, extras: Extras) -> Result<()> {
     let (mut file, mut columns) = (NcFileBuilder::new(), draws.columns);
     let leading = group(&mut file, "posterior", draws.chains, length, 1)?;
     for variable in draws.model.variables().filter(|variable| variable.size() > 0) {
@@ -95,8 +107,13 @@ fn write(out: &mut impl Write, draws: &Draws, length: usize, extras: Extras) -> 
         let axes = variable.shape.iter().enumerate().map(|(axis, &len)| (len, variable.axis_labels(axis))).collect();
         Array { place: ["posterior", &variable.name], axes }.write(&mut file, &leading, &values)?;
     }
-    let leading =
-        if draws.stats.is_empty() { vec![] } else { group(&mut file, "sample_stats", draws.chains, length, 1)? };
+    let Summary { version, sampler, .. } = draws.summary;
+    for (name, text) in
+        [("inference_library", "manychain"), ("inference_library_version", version), ("sampler", sampler)]
+    {
+        file.add_group_attribute("posterior", name, NcAttrValue::Chars(text.into()))?;
+    }
+    let leading = group(&mut file, "sample_stats", draws.chains, length, 1)?;
     for &(name, values) in &draws.stats {
         if name == "diverging" {
             let stored = file.add_variable_path::<i8>("sample_stats/diverging", &leading)?;
@@ -106,9 +123,7 @@ fn write(out: &mut impl Write, draws: &Draws, length: usize, extras: Extras) -> 
             Array { place: ["sample_stats", name], axes: vec![] }.write(&mut file, &leading, values)?;
         }
     }
-    if extras.pointwise || extras.predictive {
-        add_observations(&mut file, draws, length, extras)?;
-    }
+    add_observations(&mut file, draws, length, extras)?;
     file.write(out, NcWriteOptions { format: NcWriteFormat::Nc4 })?;
     Ok(())
 }
@@ -136,21 +151,21 @@ fn observation_names(model: &Model) -> Vec<String> {
 }
 
 fn add_observations(file: &mut NcFileBuilder, draws: &Draws, length: usize, extras: Extras) -> Result<()> {
-    let Draws { model, chains, columns, seed, .. } = *draws;
+    let Draws { model, chains, columns, summary, .. } = *draws;
     let points: usize = model.observations().map(|observation| observation.values.len()).sum();
     let stride = (points * chains * length).div_ceil(EXTRA_VALUES).clamp(1, length);
     // If one draw of every chain is still too much, the first chains stand for them all.
     let chains = chains.min((2 * EXTRA_VALUES / (points * length.div_ceil(stride)).max(1)).max(1));
     let rows = (0..chains).flat_map(|chain| (chain * length..(chain + 1) * length).step_by(stride));
-    let rows: Vec<f64> =
-        rows.flat_map(|row| columns[..model.dimension()].iter().map(move |column| column[row])).collect();
+    let parameters = &columns[..model.dimension()];
+    let rows = || rows.clone().flat_map(|row| parameters.iter().map(move |column| column[row])).collect::<Vec<_>>();
     let mut groups =
         vec![("observed_data", model.observations().map(|observation| observation.values.to_vec()).collect())];
     if extras.pointwise {
-        groups.push(("log_likelihood", model.pointwise_log_likelihoods(&rows)?));
+        groups.push(("log_likelihood", model.pointwise_log_likelihoods(&rows())?));
     }
     if extras.predictive {
-        groups.push(("posterior_predictive", model.predictive_draws(&rows, seed)?));
+        groups.push(("posterior_predictive", model.predictive_draws(&rows(), summary.seed)?));
     }
     for (name, arrays) in groups {
         let leading = if name == "observed_data" { vec![] } else { group(file, name, chains, length, stride)? };

@@ -1,6 +1,7 @@
 //! The text files that anesthetic and GetDist read.
 
-use crate::{ChainRun, NestedRun, Variable};
+use crate::render::csv_heading;
+use crate::{ChainRun, Model, NestedRun, Variable};
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -14,56 +15,44 @@ const GETDIST_LIGHTEST: f64 = 1e-30;
 const ANESTHETIC_COLUMNS: [(&str, &str); 3] =
     [("logL", r"\ln\mathcal{L}"), ("logL_birth", r"\ln\mathcal{L}_\mathrm{birth}"), ("nlive", r"n_\mathrm{live}")];
 
-/// One column's name and TeX label, as these files can hold them.
-struct Heading<'a> {
-    name: String,
-    label: String,
-    variable: &'a Variable,
+/// What the files for anesthetic and GetDist call one column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Heading {
+    /// Its name, changed only where those files cannot hold it.
+    pub name: String,
+    /// Its TeX label, without dollar signs.
+    pub label: String,
 }
 
-/// In `.paramnames` a blank ends the name, `*` marks a derived value, and `#`, `!` and `?` have meanings too.
-fn headings(variables: &[Variable]) -> Vec<Heading<'_>> {
-    let mut names: HashSet<String> = ANESTHETIC_COLUMNS.iter().map(|column| column.0.into()).collect();
-    let mut headings = Vec::new();
-    for variable in variables {
-        for (name, subscript) in variable.element_names().into_iter().zip(variable.subscripts()) {
+impl Heading {
+    /// One for each of [`Model::column_names`].
+    pub fn of_columns(model: &Model) -> Vec<Self> {
+        let mut names: HashSet<String> = ANESTHETIC_COLUMNS.iter().map(|column| column.0.into()).collect();
+        let heading = |(name, label): (String, String)| {
+            // In `.paramnames` a blank ends the name, `*` marks a derived value, and `#`, `!` and `?` have meanings too.
             let mut name = name.replace(|c: char| c.is_whitespace() || "*#!?".contains(c), "_");
             while !names.insert(name.clone()) {
                 name.push('_');
             }
-            let given =
-                variable.label.as_deref().map(|label| label.trim_matches(['$', ' '])).filter(|label| !label.is_empty());
-            let stem = given.map_or_else(|| as_tex(&variable.name), str::to_owned);
-            let label = subscript.map_or(stem.clone(), |inside| format!("{{{stem}}}_{{{}}}", as_tex(&inside)));
-            headings.push(Heading { name, label, variable });
-        }
+            Self { name, label }
+        };
+        model.variables().flat_map(|own| own.element_names().into_iter().zip(own.element_tex())).map(heading).collect()
     }
-    headings
 }
 
-/// Text that TeX shows as it is.
-fn as_tex(text: &str) -> String {
-    if text.chars().count() == 1 && text.chars().all(char::is_alphanumeric)
-        || text.chars().all(|c| c.is_ascii_digit() || c == ',')
-    {
-        return text.to_owned();
-    }
-    let escape = |c: char| match c {
-        '_' | '%' | '{' | '}' | '$' => format!("\\{c}"),
-        _ if c.is_whitespace() || "\\^~#!&".contains(c) => "\\,".into(),
-        _ => c.into(),
-    };
-    format!("\\mathrm{{{}}}", text.chars().map(escape).collect::<String>())
+fn described(model: &Model) -> impl Iterator<Item = (Heading, &Variable)> {
+    Heading::of_columns(model).into_iter().zip(model.variables().flat_map(|own| std::iter::repeat_n(own, own.size())))
 }
 
-pub(super) fn paramnames(out: &mut impl Write, variables: &[Variable]) -> io::Result<()> {
-    headings(variables).iter().try_for_each(|Heading { name, label, variable }| {
+pub(super) fn paramnames(out: &mut impl Write, model: &Model) -> io::Result<()> {
+    described(model).try_for_each(|(Heading { name, label }, variable)| {
         writeln!(out, "{name}{} {label}", if variable.derived { "*" } else { "" })
     })
 }
 
-pub(super) fn ranges(out: &mut impl Write, variables: &[Variable]) -> io::Result<()> {
-    for Heading { name, variable, .. } in headings(variables) {
+pub(super) fn ranges(out: &mut impl Write, model: &Model) -> io::Result<()> {
+    for (Heading { name, .. }, variable) in described(model) {
         let [low, high] = variable.bounds.map(|end| if end.is_finite() { format!("{end:?}") } else { "N".into() });
         writeln!(out, "{name} {low} {high}{}", if variable.periodic { " periodic" } else { "" })?;
     }
@@ -71,30 +60,30 @@ pub(super) fn ranges(out: &mut impl Write, variables: &[Variable]) -> io::Result
 }
 
 /// A line of numbers, each of which reads back as the same f64.
-struct Line {
+pub(super) struct Line {
     text: Vec<u8>,
     separator: u8,
 }
 
 impl Line {
-    fn number(&mut self, value: f64) -> &mut Self {
+    pub fn number(&mut self, value: f64) -> &mut Self {
         self.text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
         self.text.push(self.separator);
         self
     }
 
-    fn integer(&mut self, value: usize) -> &mut Self {
+    pub fn integer(&mut self, value: usize) -> &mut Self {
         _ = write!(self.text, "{value}{}", char::from(self.separator));
         self
     }
 
-    fn columns(&mut self, columns: &[Vec<f64>], row: usize) -> &mut Self {
+    pub fn columns(&mut self, columns: &[Vec<f64>], row: usize) -> &mut Self {
         columns.iter().fold(self, |line, column| line.number(column[row]))
     }
 }
 
 /// Formats rows on all cores, and writes them in order. A row that adds nothing is left out.
-fn write_rows(
+pub(super) fn write_rows(
     out: &mut impl Write,
     rows: usize,
     separator: u8,
@@ -144,18 +133,15 @@ pub(super) fn getdist_chains(out: &mut impl Write, run: &ChainRun) -> io::Result
     })
 }
 
-pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun, variables: &[Variable]) -> io::Result<()> {
-    let own = ANESTHETIC_COLUMNS.map(|(name, label)| (name.into(), label.into()));
-    let columns: Vec<(String, String)> =
-        headings(variables).into_iter().map(|heading| (heading.name, heading.label)).chain(own).collect();
-    let mut header = csv::Writer::from_writer(&mut *out);
-    header.write_record(["", ""].into_iter().chain(columns.iter().map(|column| column.0.as_str())))?;
-    header.write_record(
-        ["labels".into(), String::new()].into_iter().chain(columns.iter().map(|column| format!("${}$", column.1))),
-    )?;
-    header.write_record(["", "weights"].into_iter().chain(columns.iter().map(|_| "")))?;
-    header.flush()?;
-    drop(header);
+pub(super) fn anesthetic_csv(out: &mut impl Write, run: &NestedRun) -> io::Result<()> {
+    let own = ANESTHETIC_COLUMNS.map(|(name, label)| Heading { name: name.into(), label: label.into() });
+    let columns = [Heading::of_columns(&run.model), own.into()].concat();
+    let heading = |first: [&str; 2], cell: fn(&Heading) -> String| {
+        csv_heading(first.map(String::from).into_iter().chain(columns.iter().map(cell)))
+    };
+    out.write_all(heading(["", ""], |column| column.name.clone()).as_bytes())?;
+    out.write_all(heading(["labels", ""], |column| format!("${}$", column.label)).as_bytes())?;
+    out.write_all(heading(["", "weights"], |_| String::new()).as_bytes())?;
     write_rows(out, run.births().len(), b',', |line, row| {
         line.integer(row).number(run.weights()[row]).columns(run.columns(), row);
         line.number(run.log_likelihoods()[row]).number(run.births()[row]).integer(run.live_counts()[row] as usize);

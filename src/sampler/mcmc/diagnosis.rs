@@ -3,7 +3,7 @@
 use super::kept::Kept;
 use crate::analysis::moments::{circular, wrap};
 use crate::analysis::{Convergence, Diagnoser, superchain_ends};
-use crate::summary::{Marginal, RhatKind, finite, one_of};
+use crate::summary::{Histogram, Marginal, RhatKind, finite, named, one_of};
 use crate::{Model, Summary};
 use rayon::prelude::*;
 
@@ -23,6 +23,7 @@ const NEAR_RHAT: f64 = 1.05;
 /// Each column's diagnostics.
 pub(super) struct Diagnosis {
     columns: Vec<Convergence>,
+    histograms: Vec<Option<Histogram>>,
     length: usize,
     is_nested: bool,
     /// A column in which some chain was still on its way after the warm-up.
@@ -67,14 +68,17 @@ impl Diagnosis {
         let together = are_coupled.then(|| Diagnoser::new(1, kept.length, None));
         let diagnose = |column: &[f64]| {
             let alone = diagnoser.diagnose(column);
-            together.iter().fold(alone, |alone, together| allow_for_coupling(alone, together, column, kept.length))
+            let histogram = Histogram::new(column, [alone.quantiles[0], alone.quantiles[2]]);
+            let coupled = |alone, together| allow_for_coupling(alone, together, column, kept.length);
+            (together.iter().fold(alone, coupled), histogram)
         };
         let one = |(column, period): (&Vec<f64>, Option<[f64; 2]>)| match period {
             None => diagnose(column),
             Some(period) => {
                 let (mean, sd) = circular(column.iter().map(|&value| (value, 1.0)), period);
                 let unwrapped: Vec<f64> = column.iter().map(|&value| wrap(value, mean, period[1])).collect();
-                Convergence { mean, sd, ..diagnose(&unwrapped) }
+                let (own, histogram) = diagnose(&unwrapped);
+                (Convergence { mean, sd, ..own }, histogram)
             }
         };
         let (mut columns, periods, at_once) =
@@ -82,9 +86,10 @@ impl Diagnosis {
         for (draws, periods) in kept.columns.chunks(at_once).zip(periods.chunks(at_once)) {
             columns.par_extend(draws.par_iter().zip(periods.par_iter().copied()).map(one));
         }
+        let (columns, histograms) = columns.into_iter().unzip();
         let late =
             kept.columns[..model.dimension()].par_iter().position_first(|column| arrives_late(column, kept.length));
-        Self { columns, length: kept.length, is_nested, late }
+        Self { columns, histograms, length: kept.length, is_nested, late }
     }
 
     pub fn largest_ess(&self) -> f64 {
@@ -94,7 +99,7 @@ impl Diagnosis {
     /// Writes each column's figures and the failed checks. True if the chains agree, or nearly.
     pub fn write(&self, model: &Model, summary: &mut Summary) -> bool {
         let rhat_kind = Some(if self.is_nested { RhatKind::Nested } else { RhatKind::Rank });
-        let marginal = |column: &Convergence| {
+        let marginal = |(column, histogram): (&Convergence, &Option<Histogram>)| {
             let [q05, q50, q95] = column.quantiles.map(finite);
             // Superchains that differ by more than chance show the error better than the autocorrelations do.
             let between =
@@ -110,10 +115,12 @@ impl Diagnosis {
                 q05,
                 q50,
                 q95,
+                histogram: histogram.clone(),
+                label: None,
             }
         };
         summary.rhat_kind = rhat_kind;
-        summary.parameters = model.column_names().into_iter().zip(self.columns.iter().map(marginal)).collect();
+        summary.parameters = named(model, self.columns.iter().zip(&self.histograms).map(marginal));
         self.failures(model).into_iter().for_each(|failure| summary.distrust(failure));
         let remembers = |column: &Convergence| {
             column.nested.as_ref().is_some_and(|nested| nested.p_value * (self.columns.len() as f64) < 0.01)

@@ -5,7 +5,7 @@ use super::{ChainRun, Kept};
 use crate::analysis::moments::mean;
 use crate::analysis::{Estimate, superchain_ends};
 use crate::error::ensure;
-use crate::sampler::merge::{Named, parts};
+use crate::sampler::merge::Named;
 use crate::summary::{McmcDetails, MergedPart};
 use crate::{Error, Model, Result, Summary};
 use rayon::prelude::*;
@@ -58,7 +58,9 @@ pub(crate) fn merge(runs: &[Named<ChainRun>], model: &Model, mut summary: Summar
     };
     let cut = |own: &Fitting| {
         let pieces = own.pieces;
-        parts(&own.run.summary)
+        own.run
+            .summary
+            .parts()
             .into_iter()
             .map(move |part| MergedPart { chains: part.chains.map(|n| n * pieces), ..part })
     };

@@ -70,7 +70,7 @@ fn check(runs: &[Named<Run>]) -> Result<()> {
             sampler == expected,
             "{first_name} is by the {expected} sampler and {name} by {sampler}; only runs of one sampler merge"
         );
-        for MergedPart { seed, .. } in parts(run.summary()) {
+        for MergedPart { seed, .. } in run.summary().parts() {
             if let Some(earlier) = seeds.insert(seed, name) {
                 return Err(Error::Input(format!(
                     "{earlier} and {name} both hold draws from seed {seed}, so they are not independent; give each run its own `--seed`, or none"
@@ -79,21 +79,6 @@ fn check(runs: &[Named<Run>]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The runs that a run was merged from, or itself.
-pub(super) fn parts(summary: &Summary) -> Vec<MergedPart> {
-    let alone = || MergedPart {
-        seed: summary.seed,
-        device: summary.device.clone(),
-        precision: summary.precision.clone(),
-        log_evidence: summary.log_evidence,
-        trusted: summary.trusted,
-        chains: summary.mcmc.as_ref().map(|details| details.chains),
-        superchains: summary.mcmc.as_ref().and_then(|details| details.superchains),
-        step_size: summary.gradient.as_ref().map(|details| details.step_size),
-    };
-    summary.merged.as_ref().map_or_else(|| vec![alone()], |merged| merged.runs.clone())
 }
 
 /// The first run's summary, with the counts, the verdicts and the refined evidences of them all.
@@ -125,7 +110,7 @@ fn totals(runs: &[Named<Summary>]) -> Summary {
     }
     let agree = runs.iter().all(|(_, own)| own.merged.as_ref().is_none_or(|merged| merged.agree));
     total.merged =
-        Some(MergeDetails { agree, p_value: 1.0, runs: runs.iter().flat_map(|(_, own)| parts(own)).collect() });
+        Some(MergeDetails { agree, p_value: 1.0, runs: runs.iter().flat_map(|(_, own)| own.parts()).collect() });
     total
 }
 

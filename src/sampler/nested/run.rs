@@ -114,9 +114,18 @@ impl NestedRun {
 
     /// `count` equally weighted posterior draws in random order, a row for each.
     pub fn posterior_draws(&self, count: usize) -> Vec<Vec<f64>> {
+        self.rows(self.posterior_points(count))
+    }
+
+    /// The effective number of the weights.
+    pub(crate) fn worth(&self) -> f64 {
+        1.0 / self.weights().iter().map(|weight| weight * weight).sum::<f64>()
+    }
+
+    pub(crate) fn posterior_points(&self, count: usize) -> Vec<usize> {
         let mut points = resample(self.weights(), count, self.summary.seed);
         points.shuffle(&mut random::stream(self.summary.seed, [random::RESAMPLING, 1]));
-        self.rows(points)
+        points
     }
 
     /// The independent draws from the prior that the run began with, in rising order of likelihood.
@@ -153,7 +162,7 @@ pub(super) fn conclude(
     record: &mut Record,
 ) -> Result<Option<NestedRun>> {
     let (mut run, posterior) = gather(model, plan, descent, record)?;
-    let ess = 1.0 / run.weights().iter().map(|weight| weight * weight).sum::<f64>();
+    let ess = run.worth();
     let records = posterior.iter().map(|(point, likelihood)| (&point[..], *likelihood));
     let claims = Claims { log_evidence_sd: Some(run.log_evidence().sd), ess };
     let objection = descent.guard.as_ref().and_then(|guard| guard.objection(records, Some(claims)));
