@@ -13,7 +13,7 @@ use serde::Serialize;
 pub struct Loo {
     /// The sum of each point's log predictive density, given the others. Higher is better.
     pub elpd: f64,
-    /// Its standard error over data sets, as ArviZ gives it.
+    /// Its standard error over data sets.
     pub se: f64,
     /// The effective number of parameters: how much better the points fit when none is left out.
     pub p_loo: f64,
@@ -71,7 +71,7 @@ impl Loo {
     }
 }
 
-/// The standard error of a sum of independent terms, with ArviZ's divisor n for their variance.
+/// The standard error of a sum of independent terms, with divisor n for their variance, as in ArviZ's `compare`.
 pub(crate) fn error_of_sum(terms: &[f64]) -> f64 {
     (variance(terms) * terms.len().saturating_sub(1) as f64).sqrt()
 }

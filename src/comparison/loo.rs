@@ -45,7 +45,7 @@ pub(super) fn warnings(model: &Model, loo: &Loo) -> Vec<String> {
     let worst = places.zip(&loo.pareto_k).find(|(_, k)| *k == largest_pareto_k).filter(|_| *unreliable_points > 0);
     let unreliable = worst.map(|((name, point), _)| {
         format!(
-            "Pareto k is above {pareto_k_limit:.2} at {unreliable_points} of {points} points, and {largest_pareto_k:.2} at point {point} of `{name}`, so its elpd may be too high; such points sway the fit too much to be left out by reweighting"
+            "Pareto k is above {pareto_k_limit:.2} at {unreliable_points} of {points} points, and {largest_pareto_k:.2} at point {point} of `{name}`, so its elpd may be too high; such points sway the fit too much to be left out by reweighting, which does not bear on ln Z"
         )
     });
     let partial = model

@@ -27,7 +27,10 @@ fn row(name: &str, marginal: &Marginal) -> Vec<String> {
     // A heavy tail makes the sd far wider than the quantiles, whose digits it would hide.
     let half_width = q05.zip(q95).map(|(low, high)| 0.5 * (high - low)).filter(|&width| width > 0.0);
     let spread = [sd, half_width].into_iter().flatten().reduce(f64::min).unwrap_or(0.0);
-    let [median, low, high] = [q50, q05, q95].map(|value| rounded(value, spread));
+    // Nor may a quantity that spans decades seem to reach 0.
+    let keeps_sign = q05.zip(q95).is_some_and(|(low, high)| low > 0.0 || high < 0.0);
+    let quantile = |value: Option<f64>| rounded(value, value.filter(|_| keeps_sign).map_or(spread, |own| own.abs().min(spread)));
+    let [median, low, high] = [q50, q05, q95].map(quantile);
     let whole = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.0}"));
     let mut cells = vec![name.to_owned()];
     cells.extend([mean, sd].map(|value| rounded(value, sd.unwrap_or(0.0))));

@@ -104,6 +104,8 @@ fn the_terminal_shows_histograms_and_folds_long_vectors() {
     let bars: Vec<char> =
         text.lines().find(|line| line.starts_with("u ")).unwrap().chars().filter(|c| ('▁'..='█').contains(c)).collect();
     assert!(bars.len() == 12 && bars[0] == '█' && bars[11] == '▁', "{text}");
+    // Its 5% quantile is 0.051, and its sd 1.
+    assert!(text.lines().any(|line| line.starts_with("u ") && line.contains("[0.0")), "{text}");
     assert!(text.contains("x[59]") && !text.contains("x[30]") && text.contains("52 more"), "{text}");
 }
 
