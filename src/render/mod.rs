@@ -29,7 +29,8 @@ fn row(name: &str, marginal: &Marginal) -> Vec<String> {
     let spread = [sd, half_width].into_iter().flatten().reduce(f64::min).unwrap_or(0.0);
     // Nor may a quantity that spans decades seem to reach 0.
     let keeps_sign = q05.zip(q95).is_some_and(|(low, high)| low > 0.0 || high < 0.0);
-    let quantile = |value: Option<f64>| rounded(value, value.filter(|_| keeps_sign).map_or(spread, |own| own.abs().min(spread)));
+    let quantile =
+        |value: Option<f64>| rounded(value, value.filter(|_| keeps_sign).map_or(spread, |own| own.abs().min(spread)));
     let [median, low, high] = [q50, q05, q95].map(quantile);
     let whole = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.0}"));
     let mut cells = vec![name.to_owned()];
