@@ -20,7 +20,7 @@ pub struct RunFolder {
     was_created: bool,
     /// False if `run.model` was there already, when it may be the user's own file.
     owns_model: bool,
-    _lock: File,
+    lock: File,
 }
 
 fn lock(path: &Path, may_create: bool) -> Result<File> {
@@ -65,7 +65,7 @@ impl RunFolder {
         let mut file = check().and_then(|()| lock(&path, true))?;
         check()?;
         let written = file.write_all(model.source().as_bytes());
-        let folder = Self { path, extras: Extras::default(), has_results: false, was_created, owns_model, _lock: file };
+        let folder = Self { path, extras: Extras::default(), has_results: false, was_created, owns_model, lock: file };
         written.map_err(|source| folder.failure(MODEL_FILE, source))?;
         folder.write(INPUTS_FILE, |out| model.write_stored(out))?;
         Ok(folder)
@@ -76,7 +76,7 @@ impl RunFolder {
         let path: PathBuf = path.into();
         super::check_folder(&path)?;
         Ok(Self {
-            _lock: lock(&path, false)?,
+            lock: lock(&path, false)?,
             path,
             extras: Extras::default(),
             has_results: true,
@@ -185,5 +185,7 @@ impl Drop for RunFolder {
                 _ = fs::remove_dir(&self.path);
             }
         }
+        // Closing the file would not do: a process that was forked meanwhile shares the lock.
+        _ = self.lock.unlock();
     }
 }
