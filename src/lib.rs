@@ -29,6 +29,7 @@ mod graph;
 mod model;
 mod random;
 pub mod render;
+mod report;
 mod sampler;
 mod simd;
 mod store;
@@ -42,6 +43,7 @@ pub use model::{
     Abilities, BUILT_IN_MODELS, BlackBox, BuiltIn, Calls, EXCLUDED, Failure, LogDensity, Model, ModelBuilder,
     Observation, Rows, Variable,
 };
+pub use report::Report;
 pub use sampler::{
     AcceptanceMean, Block, Centring, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move,
     Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress, Run, Sampler, Settings,

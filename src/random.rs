@@ -17,6 +17,7 @@ pub const MIXTURE: u64 = 10;
 pub const PROPOSALS: u64 = 11;
 pub const FLOW: u64 = 12;
 pub const SETTLING: u64 = 13;
+pub const REPORT: u64 = 32;
 pub const PREDICTIONS: u64 = 64;
 
 pub fn stream<const N: usize>(seed: u64, key: [u64; N]) -> Rng {

@@ -61,6 +61,15 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write a saved run's verdict, summary and plots to RUN/report.html, which works offline
+    #[command(after_help = "Example: manychain report runs/line --show m,c")]
+    Report {
+        /// The folder that --out named
+        run: PathBuf,
+        /// The parameters or elements to open with, such as m,b[0]; may be repeated [default: up to six]
+        #[arg(long, value_name = "NAMES", value_parser = names)]
+        show: Vec<Names>,
+    },
     /// List the devices
     #[command(after_help = "Example: manychain devices")]
     Devices {

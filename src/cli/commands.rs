@@ -22,6 +22,7 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Sample(arguments) => return with_threads(arguments.common.threads, || sample(&arguments, started)),
         Command::Resume(arguments) => return with_threads(arguments.threads, || resume(&arguments, started)),
         Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
+        Command::Report { run, show } => with_threads(None, || crate::report::run(&run, &show))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json: true, .. } => present(&RunFolder::read_summary(run)?, true),
         Command::Summary { run, format, .. } => text::present_as(&RunFolder::read_summary(run)?, format),

@@ -5,6 +5,7 @@ mod commands;
 mod flow;
 mod interrupt;
 mod progress;
+mod report;
 mod saved;
 mod text;
 

@@ -4,6 +4,7 @@ mod array;
 mod black_box;
 mod builder;
 mod builtin;
+mod centre;
 mod centring;
 mod compile;
 mod coordinate;
@@ -35,6 +36,7 @@ pub(crate) use evaluator::{Evaluator, Inquiry, Slope};
 use forms::Form;
 pub(crate) use mvnormal::factor;
 pub use observed::Observation;
+pub(crate) use syntax::suggestion;
 pub use variable::Variable;
 
 use crate::error::ensure;
@@ -80,6 +82,8 @@ pub struct Model {
     parameters: Vec<Parameter>,
     derived: Vec<Variable>,
     observed: Vec<observed::Statement>,
+    /// The named vectors that depend on no parameter, in the order that they were made.
+    pub(crate) known_vectors: Vec<(String, Arc<[f64]>)>,
     /// The first integral, ODE or root search.
     discretised: Option<Span>,
     warnings: Vec<String>,
@@ -187,6 +191,12 @@ impl Model {
     /// The model's text.
     pub fn source(&self) -> &str {
         &self.recipe.source.text
+    }
+
+    /// What replaced constants and priors: `set` or `fix`, the name, and the values.
+    pub(crate) fn overrides(&self) -> impl Iterator<Item = (&'static str, &str, &[f64])> {
+        let kinds = [("set", &self.recipe.inputs.constants), ("fix", &self.recipe.inputs.fixed)];
+        kinds.into_iter().flat_map(|(kind, all)| all.iter().map(move |(name, values)| (kind, &name[..], &values[..])))
     }
 
     /// The number of parameter elements.

@@ -96,13 +96,22 @@ impl Model {
     /// stays as it was observed. The same seed and rows give the same draws.
     pub fn predictive_draws(&self, draws: &[f64], seed: u64) -> Result<Vec<Vec<f64>>> {
         let points = self.points_of(draws)?;
-        let one = |(index, Statement { observation, family, inputs, .. }): (usize, &Statement)| {
-            self.by_batch(inputs, &points, |batch, rows, count| {
-                let mut rng = random::stream(seed, [random::PREDICTIONS, index as u64, batch as u64]);
-                simulate::draw(family, &observation.shape, rows, count, &mut rng)
-            })
-        };
-        Ok(self.observed.iter().enumerate().map(one).collect())
+        Ok((0..self.observed.len()).map(|index| self.predict(index, &points, seed)).collect())
+    }
+
+    /// The same for one statement, at rows of coordinates.
+    pub(crate) fn predict(&self, index: usize, points: &[f64], seed: u64) -> Vec<f64> {
+        let Statement { observation, family, inputs, .. } = &self.observed[index];
+        self.by_batch(inputs, points, |batch, rows, count| {
+            let mut rng = random::stream(seed, [random::PREDICTIONS, index as u64, batch as u64]);
+            simulate::draw(family, &observation.shape, rows, count, &mut rng)
+        })
+    }
+
+    /// Roughly the operations in one prediction: making the statements' arguments, and reading them.
+    pub(crate) fn prediction_work(&self) -> usize {
+        let inputs: Vec<Id> = self.observed.iter().flat_map(|statement| statement.inputs.clone()).collect();
+        self.graph.work(&inputs).0.saturating_add(inputs.iter().map(|&id| self.graph.len(id)).sum())
     }
 
     fn points_of(&self, draws: &[f64]) -> Result<Vec<f64>> {
@@ -128,7 +137,7 @@ impl Model {
         batches.flat_map_iter(|(batch, points)| each(batch, &inputs.at(points), points.len() / dimension)).collect()
     }
 
-    fn by_row(&self, ids: &[Id], points: &[f64], each: impl Fn(&[&[f64]]) -> Vec<f64> + Sync) -> Vec<f64> {
+    pub(super) fn by_row(&self, ids: &[Id], points: &[f64], each: impl Fn(&[&[f64]]) -> Vec<f64> + Sync) -> Vec<f64> {
         self.by_batch(ids, points, |_, rows, count| (0..count).flat_map(|row| each(&rows.row(row))).collect())
     }
 }

@@ -43,7 +43,7 @@ fn row(name: &str, marginal: &Marginal) -> Vec<String> {
 }
 
 /// Each ln Z that a run has, and where it comes from.
-fn evidences(summary: &Summary) -> impl Iterator<Item = (Estimate, String)> {
+pub(crate) fn evidences(summary: &Summary) -> impl Iterator<Item = (Estimate, String)> {
     let information = summary.nested.as_ref().map(|run| format!("information {:.2} nats", run.information.max(0.0)));
     let own = summary.log_evidence.map(|own| (own, information.unwrap_or("by stepping stones".into())));
     let refined = summary

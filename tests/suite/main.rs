@@ -18,6 +18,7 @@ mod merging;
 mod nested;
 mod observed;
 mod precision;
+mod report;
 mod resume;
 mod samplers;
 mod saved;

@@ -207,6 +207,16 @@ impl<'a, 'g> Compiler<'a, 'g> {
         weighed.gradient(end).slice(0, 1, self.dimension)
     }
 
+    fn known_vectors(&self) -> Vec<(String, Arc<[f64]>)> {
+        let known = self.globals.iter().filter_map(|(&name, value)| match value {
+            Value::Array(array) if array.shape.len() == 1 && !array.random => Some((array.expr, name)),
+            _ => None,
+        });
+        let mut known: Vec<_> = known.collect();
+        known.sort_by_key(|&(expr, name)| (expr.id, name));
+        known.into_iter().filter_map(|(expr, name)| Some((name.to_owned(), expr.values()?))).collect()
+    }
+
     /// The model, but for its graph.
     fn finish(mut self, recipe: Arc<Recipe>) -> Model {
         if self.dimension == 0 {
@@ -241,6 +251,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
             log_jacobian: self.total(self.jacobians.iter().copied()).id,
             likelihood: Likelihood { varying: varying.id, offset, terms: ids(&self.likelihoods), outside: None },
             requirements: ids(&self.requirements),
+            known_vectors: self.known_vectors(),
             parameters: self.parameters,
             derived: self.derived,
             observed: self.observed,

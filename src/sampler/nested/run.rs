@@ -135,18 +135,25 @@ impl NestedRun {
 
     /// The points that were live just before point number `stage` died.
     pub fn live_points_at(&self, stage: usize) -> Vec<Vec<f64>> {
-        let Some(&level) = self.trail.log_likelihoods.get(stage) else { return vec![] };
-        self.rows((stage..self.trail.births.len()).filter(|&point| self.trail.births[point] < level))
+        self.rows(self.live_at(stage))
+    }
+
+    pub(crate) fn live_at(&self, stage: usize) -> impl Iterator<Item = usize> {
+        (stage..self.trail.births.len())
+            .filter(move |&point| self.trail.births[point] < self.trail.log_likelihoods[stage])
+    }
+
+    /// ln X after each death, where X takes its mean value.
+    pub(crate) fn log_volumes(&self) -> impl Iterator<Item = f64> {
+        self.trail.live_counts.iter().scan(0.0, |reached, &count| {
+            *reached -= (1.0 / f64::from(count)).ln_1p();
+            Some(*reached)
+        })
     }
 
     /// The points that were live when the prior volume had shrunk to about e^`log_volume`.
     pub fn live_points_at_volume(&self, log_volume: f64) -> Vec<Vec<f64>> {
-        let mut reached = 0.0;
-        let before = self.trail.live_counts.iter().take_while(|&&count| {
-            reached -= (1.0 / f64::from(count)).ln_1p();
-            reached >= log_volume
-        });
-        self.live_points_at(before.count())
+        self.live_points_at(self.log_volumes().take_while(|&reached| reached >= log_volume).count())
     }
 
     fn rows(&self, points: impl IntoIterator<Item = usize>) -> Vec<Vec<f64>> {
