@@ -23,6 +23,7 @@
 pub mod analysis;
 mod archive;
 mod backend;
+mod bench;
 mod comparison;
 mod error;
 mod graph;
@@ -37,6 +38,7 @@ pub mod summary;
 mod surrogate;
 
 pub use backend::{Device, DeviceInfo, DeviceKind, Precision};
+pub use bench::{Bench, BenchCase, BenchResults, BenchSeries, Timing};
 pub use comparison::{Compared, Comparison};
 pub use error::{Error, Result};
 pub use model::{

@@ -70,6 +70,9 @@ pub enum Command {
         #[arg(long, value_name = "NAMES", value_parser = names)]
         show: Vec<Names>,
     },
+    /// Time the GPU against the CPU on this machine, across numbers of chains and of live points
+    #[command(after_help = "Example: manychain bench fit.model --plot bench.html")]
+    Bench(BenchArguments),
     /// List the devices
     #[command(after_help = "Example: manychain devices")]
     Devices {
@@ -270,6 +273,32 @@ pub enum Format {
     Markdown,
     /// A tabular that needs no package
     Latex,
+}
+
+#[derive(Args)]
+#[command(mut_arg("model", |model| model.required(false).default_value("eight_schools")))]
+#[command(mut_arg("device", |device| device.help("The GPU to time: auto, gpu, a number from `manychain devices`, or cpu for none")))]
+pub struct BenchArguments {
+    /// Numbers of chains, such as 64,1024. Given alone, no nested runs are timed [default: 16 to 65536]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pub chains: Vec<usize>,
+    /// Numbers of live points. Given alone, no chains are timed [default: 256 to 262144]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pub live: Vec<usize>,
+    /// How chains move
+    #[arg(long, value_enum, default_value_t, value_name = "NAME")]
+    pub sampler: Sampler,
+    /// Draws per chain, after as many of warm-up [default: 200]
+    #[arg(long, value_name = "N")]
+    pub draws: Option<usize>,
+    /// Stop a run that has sampled for this long, and estimate its time [default: 1]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub limit: Option<Duration>,
+    /// Also write the times, with plots, to this HTML file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
 }
 
 #[derive(Args)]

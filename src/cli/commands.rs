@@ -21,6 +21,9 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Nested(arguments) => return with_threads(arguments.common.threads, || nested(&arguments, started)),
         Command::Sample(arguments) => return with_threads(arguments.common.threads, || sample(&arguments, started)),
         Command::Resume(arguments) => return with_threads(arguments.threads, || resume(&arguments, started)),
+        Command::Bench(own) => {
+            return with_threads(own.common.threads, || crate::bench::run(&own, &load(&own.common)?));
+        }
         Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
         Command::Report { run, show } => with_threads(None, || crate::report::run(&run, &show))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,

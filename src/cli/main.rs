@@ -1,6 +1,7 @@
 //! The `manychain` command: arguments in, text out.
 
 mod arguments;
+mod bench;
 mod commands;
 mod flow;
 mod interrupt;

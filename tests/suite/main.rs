@@ -1,6 +1,7 @@
 //! Tests through the public API and the command, in one binary so that it is linked once.
 
 mod awkward;
+mod bench;
 mod black_box;
 mod chains;
 mod command;
