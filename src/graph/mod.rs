@@ -12,6 +12,7 @@ mod plan;
 mod program;
 mod simplify;
 pub mod special;
+mod squares;
 mod subset;
 mod wgsl;
 

@@ -4,7 +4,7 @@
 //! combine in f64: a large offset in the data cancels against the prior's centre before f32 sees
 //! either, and a density's constant ends up at its root, where the host takes it off.
 
-use super::{Binary, Builder, Expr, Index, Op, Reduction, Unary};
+use super::{Binary, Builder, Expr, Index, Op, Reduction, Unary, squares};
 
 /// Sums and gathers move inward through this many nodes at most, which bounds the stack.
 const MAX_DEPTH: usize = 64;
@@ -207,6 +207,7 @@ fn sum(a: Expr) -> Option<Expr> {
         Op::Gather { from, index: Index::Strided { start, stride: 0 } } => {
             Some(builder.expr(from).slice(start, 1, 1) * len as f64)
         }
+        Op::Unary(Unary::Square, of) => squares::folded(builder.expr(of)),
         _ => None,
     }
 }

@@ -15,6 +15,10 @@ use std::sync::Arc;
 /// Left to choose, chains leave the axes if fixing the other coordinates narrows one by more than this.
 pub(super) const NARROWING: f64 = 1.5;
 
+/// Beside this many operations for each dimension, a step off the axes costs no more, so a smaller gain is worth it.
+const COSTLY: usize = 200;
+const COSTLY_NARROWING: f64 = 1.15;
+
 /// Where the scales come from.
 #[derive(Clone)]
 pub(super) enum Scales {
@@ -114,7 +118,8 @@ impl<M: Machine<Settings = Settings>> Slices<M> {
     /// Closes the window at `now`, tunes the machine, and opens the next.
     fn retune(&mut self, now: usize) {
         self.learn();
-        let chosen = || if self.spread.narrowing() > NARROWING { Directions::Random } else { Directions::Axes };
+        let limit = if self.model.turn_work() > COSTLY * self.model.dimension { COSTLY_NARROWING } else { NARROWING };
+        let chosen = || if self.spread.narrowing() > limit { Directions::Random } else { Directions::Axes };
         self.directions = self.settings.directions.unwrap_or_else(chosen);
         let is_early = matches!(self.settings.scales, Scales::Learnt) && 4 * now < self.warmup;
         let mut spread = self.spread.clone();

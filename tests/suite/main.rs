@@ -10,6 +10,7 @@ mod data;
 mod diagnostics;
 mod distributions;
 mod exports;
+mod folding;
 mod gradients;
 mod hard;
 mod language;

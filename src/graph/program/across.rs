@@ -35,11 +35,11 @@ impl<R: Real> Compiler<'_, R> {
         let mut instructions = Vec::new();
         for &id in &fused.body {
             let into = Place::chunk(self.reserve(CHUNK));
-            let is_summed_softplus = matches!(self.graph.op(id), Op::Unary(Unary::Softplus, _))
+            let is_summed = matches!(self.graph.op(id), Op::Unary(Unary::Softplus | Unary::Log | Unary::Log1p, _))
                 && !fused.body.iter().any(|&user| self.graph.op(user).elementwise_inputs().contains(&id))
                 && fused.sinks.iter().all(|sink| sink.value != id || sink.how == Write::Reduce(Reduction::Sum));
             let action = match *self.graph.op(id) {
-                _ if is_summed_softplus => continue,
+                _ if is_summed => continue,
                 Op::Constant => Action::Copy(self.by_lane(id, covered)),
                 Op::Affine { of, scale, shift } => {
                     Action::MulAdd(self.place(of), self.by_lane(scale, covered), self.by_lane(shift, covered))

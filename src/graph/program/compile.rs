@@ -154,7 +154,8 @@ impl<R: Real> Compiler<'_, R> {
         let summed = |sink: &&Sink| {
             let fusable = matches!(
                 graph.op(sink.value),
-                Op::Unary(Unary::Square | Unary::Softplus, _) | Op::Binary(Binary::Multiply, ..)
+                Op::Unary(Unary::Square | Unary::Softplus | Unary::Log | Unary::Log1p, _)
+                    | Op::Binary(Binary::Multiply, ..)
             );
             sink.how == Write::Reduce(Reduction::Sum) && fusable && used_once(sink.value)
         };
@@ -240,6 +241,9 @@ impl<R: Real> Compiler<'_, R> {
                 let action = match *op {
                     _ if !absorbs_value => Action::Reduce(reduction, self.place(sink.value)),
                     Op::Unary(Unary::Softplus, a) => Action::SumSoftplus(self.place(a)),
+                    Op::Unary(op @ (Unary::Log | Unary::Log1p), a) => {
+                        Action::SumLogs(self.place(a), op == Unary::Log1p)
+                    }
                     Op::Unary(_, a) => Action::SumProducts(self.place(a), self.place(a)),
                     Op::Binary(_, a, b) => Action::SumProducts(self.place(a), self.place(b)),
                     _ => unreachable!("no other node is absorbed into a sum"),

@@ -122,6 +122,8 @@ enum Action {
     Reduce(Reduction, Place),
     SumProducts(Place, Place),
     SumSoftplus(Place),
+    /// The sum of log(1 + x), or with false of log(x).
+    SumLogs(Place, bool),
     /// Adds each element to the row that `indices` gives, of `len`.
     Scatter {
         from: Place,

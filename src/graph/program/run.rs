@@ -11,6 +11,9 @@ type Row<R, S, const GROUPS: usize> = [Reals<R, S>; GROUPS];
 /// Vectors side by side in a wide workspace: enough to pay for decoding each instruction.
 pub const WIDE: usize = 4;
 
+/// Vectors of elements that a spread loop weighs at a time.
+const WEIGHED_BLOCK: usize = 8;
+
 /// A program's memory. Each row holds `groups` vectors, which is 1 or [`WIDE`].
 pub struct Workspace<'a, R: Real, S: Simd> {
     program: &'a Program<R>,
@@ -262,6 +265,7 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 fold!(self, total, |a, b| a.mul_add(b, total));
                 self.accumulate(Reduction::Sum, total, into);
             }
+            Action::SumLogs(x, is_shifted) => self.sum_logs(x, is_shifted, into),
             Action::SumSoftplus(x) => {
                 // The sum of log(1 + e^-|x|) is the logarithm of a product of factors between 1 and 2.
                 let (mut total, mut product) = ([zero; GROUPS], [lanes.number(1.0); GROUPS]);
@@ -273,6 +277,36 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 self.accumulate(Reduction::Sum, total, into);
             }
         }
+    }
+
+    /// Takes one logarithm of the chunk's product, in the lanes where no partial product can have left the range.
+    #[inline(always)]
+    fn sum_logs(mut self, x: Place, is_shifted: bool, into: Place) {
+        let (lanes, zero) = (self.lanes, self.lanes.number(0.0));
+        let (mut product, mut least) = ([lanes.number(f64::from(!is_shifted)); GROUPS], [lanes.number(1.0); GROUPS]);
+        let floor = if is_shifted {
+            // This is the product less 1, which keeps the digits of small terms.
+            fold!(self, product, |x| product.mul_add(x, product + x));
+            zero
+        } else {
+            fold!(self, product, |x| product * x);
+            lanes.number(if size_of::<R>() == 4 { 5e-3 } else { 1e-19 })
+        };
+        fold!(self, least, |x| least.min(x));
+        let function = if is_shifted { log1p::<R, S> } else { log::<R, S> };
+        let mut total = [zero; GROUPS];
+        for group in 0..GROUPS {
+            let is_safe = least[group].simd_ge(floor) & product[group].simd_lt(lanes.number(f64::INFINITY));
+            total[group] = function(product[group]);
+            if !is_safe.all_true() {
+                let mut sum = zero;
+                for i in 0..self.count {
+                    sum += function(self.rows[x.row(self.first, i)][group]);
+                }
+                total[group] = is_safe.select(total[group], sum);
+            }
+        }
+        self.accumulate(Reduction::Sum, total, into);
     }
 
     #[inline(always)]
@@ -308,25 +342,43 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 }
             }
             Action::RowsByLane { matrix, inner, vector } => {
-                for i in 0..count {
-                    // Two sums, so that each addition does not wait for the last.
-                    let mut sums = [zero; 2];
-                    for (entry, element) in
-                        self.rows[matrix + (first + i) * inner..][..inner].iter().zip(&self.rows[vector..])
-                    {
-                        sums = [sums[1], entry[0].mul_add(element[0], sums[0])];
+                // Several sums at once, so that no addition waits for the last. Those past the end repeat the last.
+                for start in (0..count).step_by(ROW_BLOCK) {
+                    let rows: [_; ROW_BLOCK] = std::array::from_fn(|j| {
+                        &self.rows[matrix + (first + (start + j).min(count - 1)) * inner..][..inner]
+                    });
+                    let mut sums = [zero; ROW_BLOCK];
+                    for (k, element) in self.rows[vector..][..inner].iter().enumerate() {
+                        for j in 0..ROW_BLOCK {
+                            sums[j] = rows[j][k][0].mul_add(element[0], sums[j]);
+                        }
                     }
-                    self.rows[into.row(first, i)][0] = sums[0] + sums[1];
+                    for (i, sum) in (start..count).zip(sums) {
+                        self.rows[into.row(first, i)][0] = sum;
+                    }
                 }
             }
             Action::WeighByLane { from, matrix, len } => {
                 self.clear_at_first(into, len);
-                for k in 0..len {
-                    let mut sum = self.rows[into.at + k][0];
-                    for i in 0..count {
-                        sum = self.rows[matrix + (first + i) * len + k][0].mul_add(self.read(from, i)[0], sum);
+                for start in (0..count).step_by(WEIGHED_BLOCK) {
+                    let last = |j: usize| (start + j).min(count - 1);
+                    let mut weights = [zero; WEIGHED_BLOCK];
+                    for (weight, i) in weights.iter_mut().zip(start..count) {
+                        *weight = self.read(from, i)[0];
                     }
-                    self.rows[into.at + k][0] = sum;
+                    let rows: [usize; WEIGHED_BLOCK] = std::array::from_fn(|j| matrix + (first + last(j)) * len);
+                    let [sums, block] = self
+                        .rows
+                        .get_disjoint_mut([into.at..into.at + len, rows[0]..rows[WEIGHED_BLOCK - 1] + len])
+                        .expect("constants have rows of their own");
+                    let rows = rows.map(|at| &block[at - rows[0]..][..len]);
+                    for (k, sum) in sums.iter_mut().enumerate() {
+                        let mut total = sum[0];
+                        for j in 0..WEIGHED_BLOCK {
+                            total = rows[j][k][0].mul_add(weights[j], total);
+                        }
+                        sum[0] = total;
+                    }
                 }
             }
             Action::AcrossLanes { reduction, len } => {
@@ -442,7 +494,7 @@ macro_rules! compiled_apart {
     )*};
 }
 
-compiled_apart!(cos, erfc, expm1, log1p, sin);
+compiled_apart!(cos, erfc, expm1, log, log1p, sin);
 
 /// For the functions whose SIMD forms are no faster than scalar ones.
 #[inline(never)]
