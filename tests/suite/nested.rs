@@ -229,3 +229,24 @@ fn priors_that_crowd_their_edges_keep_their_mass_there() {
         assert_mean(manychain::Mcmc::new(&u_shaped).seed(1).run(&device).unwrap().summary(), "x", 1.01 / 1.02);
     }
 }
+
+/// With each `a` integrated out, the data are independent normals whose variance is 1 + tau².
+#[test]
+fn the_error_of_the_evidence_holds_in_a_hierarchys_neck() {
+    let y: Vec<f64> = (0..20).map(noise).collect();
+    let model =
+        Model::parse("data y\ntau ~ lognormal(-2, 2)\na[20] ~ normal(0, tau)\ny ~ normal(a, 1)", [("y", &y)]).unwrap();
+    let squares: f64 = y.iter().map(|y| y * y).sum();
+    let density = |z: f64| {
+        let variance = 1.0 + (4.0 * z - 4.0).exp();
+        (-0.5 * z * z - 0.5 * squares / variance).exp() / variance.powi(10) / std::f64::consts::TAU.powf(10.5)
+    };
+    let truth = (-800..800).map(|step| 0.01 * density(0.01 * f64::from(step))).sum::<f64>().ln();
+    let score = |device: &Device, seed| {
+        let found = Nested::new(&model).live(200).seed(seed).run(device).unwrap().log_evidence();
+        (found.mean - truth) / found.sd
+    };
+    let (mean, sd) = mean_and_sd(&(0..24).map(|seed| score(&Device::cpu(), seed)).collect::<Vec<_>>());
+    assert!(mean.abs() < 0.7 && sd < 1.45, "the errors are {mean} ± {sd} of those reported");
+    gpu().into_iter().for_each(|gpu| assert_close(score(&gpu, 1), 0.0, 4.0, "the error on a GPU"));
+}

@@ -2,29 +2,25 @@
 
 use super::Plan;
 use super::checks::{Batch, Checks};
+use super::movers::{Aim, Movers};
 use super::points::{Dead, Points};
 use crate::analysis::moments::{log_add_exp, log_sum_exp};
 use crate::archive::{Archive, exchange};
 use crate::backend::{Job, Route, Tally, in_place};
 use crate::model::EXCLUDED;
 use crate::sampler::check_size;
-use crate::sampler::lines::{Directions, Lines, Moves};
+
 use crate::sampler::precision::Guard;
 use crate::sampler::record::Record;
-use crate::sampler::spread::Spread;
+
 use crate::{Model, Result, random};
 use rand::RngExt;
 use rayon::prelude::*;
 use std::io;
 use std::time::Instant;
 
-/// A covariance takes no more points than this, or than this many for each dimension.
-const COVARIANCE_POINTS: [usize; 2] = [2048, 32];
 /// Survivors for each dimension that are enough for the covariances.
 const PLENTY: usize = 32;
-/// The bracket, in standard deviations. The live points fill the contour, so few slices are longer.
-/// Shrinking from this takes half the evaluations of stepping out from a narrower one.
-const WIDTH: f64 = 8.0;
 /// The evidence beyond the live points' reach may be this share of what the stopping rule leaves in them.
 const UNSEEN: f64 = 0.04;
 /// A run ends at this depth in ln X, and this much more for each dimension, unless it was asked to go deeper.
@@ -36,12 +32,12 @@ const GUARD_POINTS: usize = 32;
 const GUARD_DEPTH: f64 = 4.0;
 
 pub(super) struct Descent {
-    lines: Lines,
+    movers: Movers,
     pub guard: Option<Guard>,
     pub live: Points,
     pub dead: Dead,
     pub checks: Checks,
-    spreads: [Spread; 2],
+
     /// The log volumes at which the directions were last made and the precision last checked.
     directed_at: f64,
     guarded_at: f64,
@@ -91,7 +87,7 @@ impl Descent {
     fn empty(model: &Model, plan: Plan, record: &Record) -> Result<Self> {
         let (count, dimension) = (plan.live, model.dimension);
         Ok(Self {
-            lines: Lines::new(&record.device, model, plan.delete, record.seed)?,
+            movers: Movers::new(&record.device, model, plan.delete, record.seed)?,
             guard: Guard::new(model, &record.device),
             live: Points {
                 dimension,
@@ -102,7 +98,7 @@ impl Descent {
             },
             dead: Dead::default(),
             checks: Checks::new(plan.first_steps, plan.adapts_steps),
-            spreads: [(); 2].map(|()| Spread::unit(dimension)),
+
             directed_at: f64::INFINITY,
             guarded_at: 0.0,
             directed_steps: 0,
@@ -120,14 +116,14 @@ impl Descent {
     pub fn restore(model: &Model, plan: Plan, record: &Record, archive: &mut Archive) -> Result<Self> {
         let mut descent = Self::empty(model, plan, record)?;
         descent.exchange(archive).map_err(crate::archive::misread)?;
-        descent.lines.chains.set_points(&descent.live.coordinates)?;
+        descent.movers.given.lines.chains.set_points(&descent.live.coordinates)?;
         Ok(descent)
     }
 
     pub fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
-        exchange!(archive: self.live, self.dead, self.checks, self.spreads, self.directed_at, self.guarded_at, self.directed_steps)?;
+        exchange!(archive: self.live, self.dead, self.checks, self.directed_at, self.guarded_at, self.directed_steps)?;
         exchange!(archive: self.log_volume, self.log_evidence, self.latest, self.peak, self.batches, self.slice_steps)?;
-        self.lines.exchange(archive)
+        self.movers.exchange(archive)
     }
 
     pub fn start(model: &Model, plan: Plan, record: &mut Record) -> Result<Self> {
@@ -155,12 +151,16 @@ impl Descent {
         let mut objection = None;
         for round in 0.. {
             let points = model.draw_prior(rows.len(), record.seed, round)?;
-            self.lines.chains.set_points(&points)?;
+            self.movers.given.lines.chains.set_points(&points)?;
             let routes = in_place(rows.len());
             self.records.resize(rows.len() * (model.dimension + 1), 0.0);
-            record
-                .tally
-                .add(self.lines.chains.run(Job { routes: &routes, first_draw: 0, draws: 1 }, &mut self.records)?);
+            record.tally.add(
+                self.movers
+                    .given
+                    .lines
+                    .chains
+                    .run(Job { routes: &routes, first_draw: 0, draws: 1 }, &mut self.records)?,
+            );
             rows.iter()
                 .zip(self.records.chunks(model.dimension + 1))
                 .for_each(|(&row, drawn)| self.live.set(row, drawn));
@@ -183,7 +183,7 @@ impl Descent {
         if extra > 0 {
             self.dead.live_counts = (0..extra).map(|earlier| (count + extra - earlier) as u32).collect();
             self.log_volume = ((count + 1) as f64 / (count + extra + 1) as f64).ln();
-            self.lines.chains.set_points(&self.live.coordinates)?;
+            self.movers.given.lines.chains.set_points(&self.live.coordinates)?;
         }
 
         self.log_evidence[1] = self.log_volume + log_total(&self.live.likelihoods) - (count as f64).ln();
@@ -226,11 +226,11 @@ impl Descent {
             check_size(self.dead.points.len() + 2 * plan.live, "live and dead points", self.live.dimension)?;
         }
         self.batches += 1;
-        self.direct(&survivors, record.seed);
+        self.direct(&survivors);
         let mut rng = random::stream(record.seed, [random::PARENTS, self.batches]);
         let route = |&row: &u32| [survivors[rng.random_range(0..survivors.len() as u32) as usize], row];
         let (mut routes, odd) = partition(dying.iter().map(route), |[parent, _]| parent % 2 == 0);
-        self.lines.target_prior_above(threshold, routes.len());
+
         routes.extend(odd);
         record.tally.add(self.replace(&routes, &dying, threshold)?);
         self.slice_steps += (routes.len() * self.directed_steps) as u64;
@@ -238,8 +238,8 @@ impl Descent {
             live: &self.live,
             survivors: &survivors,
             routes: &routes,
-            spread: &self.spreads[0],
-            periods: &self.lines.periods,
+            spread: &self.movers.given.spreads[0],
+            periods: &self.movers.given.lines.periods,
         });
 
         if let Some(guard) = self.guard.as_ref().filter(|_| self.guarded_at - self.log_volume > GUARD_DEPTH) {
@@ -252,10 +252,7 @@ impl Descent {
     }
 
     /// Makes new directions, unless the last ones are still fresh.
-    ///
-    /// Chains that start in even rows get the covariance of the odd rows, and the other way round.
-    /// Directions that depend on a chain's own start bias ln Z, by 1 with 500 live points in 50 dimensions.
-    fn direct(&mut self, survivors: &[u32], seed: u64) {
+    fn direct(&mut self, survivors: &[u32]) {
         let (count, dimension) = (self.live.len(), self.live.dimension);
         let log_volume = self.log_volume + (survivors.len() as f64 / count as f64).ln();
         if self.directed_at - log_volume < 0.1 && self.directed_steps == self.checks.steps() {
@@ -265,32 +262,21 @@ impl Descent {
         // Where survivors are few, the dying points show the contour's shape too.
         let all: Vec<u32> = if survivors.len() < PLENTY * dimension { (0..count as u32).collect() } else { vec![] };
         let rows = if all.is_empty() { survivors } else { &all };
-        let most = COVARIANCE_POINTS[0].max(COVARIANCE_POINTS[1] * dimension);
-        for (parity, spread) in (0..).zip(&mut self.spreads) {
-            let others: Vec<&[f64]> =
-                rows.iter().filter(|&row| row % 2 != parity).take(most).map(|&row| self.live.point(row)).collect();
-            if let Some(fresh) = Spread::of_points(others.iter().copied(), &self.lines.periods, 2 * dimension) {
-                *spread = fresh;
-            }
-            // One covariance is failing, as it does for modes of different shapes. Every chain gets every part's
-            // directions, since those of its own mode alone would depend on its start.
-            if self.checks.has_been_slow {
-                spread.divide(&others, &self.lines.periods, seed ^ self.batches);
-            }
-        }
-
-        let moves = Moves::unbracketed(Directions::Mixed, WIDTH, self.directed_steps);
-        self.lines.set_moves(moves, &self.spreads, &mut random::stream(seed, [random::DIRECTIONS, self.batches]));
+        self.movers.direct(
+            &self.live,
+            rows,
+            Aim { batch: self.batches, steps: self.directed_steps, is_divided: self.checks.has_been_slow },
+        );
     }
 
     /// Buries the dying points while the device makes their replacements.
     fn replace(&mut self, routes: &[Route], dying: &[u32], threshold: f64) -> Result<Tally> {
-        let Self { lines, live, dead, records, .. } = self;
+        let Self { movers, live, dead, records, .. } = self;
         let (count, width, buried) = (live.len() as f64, live.dimension + 1, dead.points.len());
         records.resize(routes.len() * width, 0.0);
         let job = Job { routes, first_draw: self.batches as u32, draws: 1 };
         let (tally, in_batch) = rayon::join(
-            || lines.chains.run(job, records),
+            || movers.run(live, job, threshold, records),
             || {
                 dead.bury(live, dying);
                 log_total(&dead.points.likelihoods[buried..])

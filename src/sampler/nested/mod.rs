@@ -3,6 +3,7 @@
 mod checks;
 mod descent;
 mod merge;
+mod movers;
 mod points;
 mod run;
 mod state;

@@ -27,6 +27,11 @@ impl Points {
         &self.coordinates[row as usize * self.dimension..][..self.dimension]
     }
 
+    /// These rows' coordinates, end to end.
+    pub fn gather(&self, rows: impl Iterator<Item = u32>) -> Vec<f64> {
+        rows.flat_map(|row| self.point(row)).copied().collect()
+    }
+
     pub fn likelihood(&self, row: u32) -> f64 {
         self.likelihoods[row as usize]
     }
