@@ -2,16 +2,31 @@
 
 use rayon::prelude::*;
 use statrs::function::erf::erfc_inv;
+use std::sync::OnceLock;
 
 /// The normal score of each rank among a fixed number of draws.
-pub(super) struct Scores(Vec<f64>);
+pub(super) struct Scores {
+    whole: Vec<f64>,
+    /// Of the ranks halfway to the next, once some ties have needed them.
+    halves: OnceLock<Vec<f64>>,
+}
 
 /// Draws in rising order, each with its place among the draws.
 pub(super) type Sorted = Vec<(f64, u32)>;
 
+/// Sorts plain words, which is several times quicker than pairs. Each holds a draw's leading bits and its place.
 pub(super) fn sort(draws: &[f64]) -> Sorted {
-    let mut sorted: Sorted = draws.iter().copied().zip(0..).collect();
-    sorted.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let places = draws.len().next_power_of_two() as i64 - 1;
+    let word = |(draw, place): (&f64, i64)| {
+        let bits = draw.to_bits() as i64;
+        (if bits < 0 { bits ^ i64::MAX } else { bits }) & !places | place
+    };
+    let mut words: Vec<i64> = draws.iter().zip(0..).map(word).collect();
+    words.sort_unstable();
+    let mut sorted: Sorted =
+        words.iter().map(|word| (draws[(word & places) as usize], (word & places) as u32)).collect();
+    let is_alike = |a: &(f64, u32), b: &(f64, u32)| (a.0.to_bits() ^ b.0.to_bits()) as i64 & !places == 0;
+    sorted.chunk_by_mut(is_alike).for_each(|alike| alike.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)));
     sorted
 }
 
@@ -32,18 +47,17 @@ fn score(rank: f64, count: usize) -> f64 {
 
 impl Scores {
     pub fn new(count: usize) -> Self {
-        Self((0..count).into_par_iter().with_min_len(1 << 12).map(|rank| score(rank as f64, count)).collect())
+        let whole = (0..count).into_par_iter().with_min_len(1 << 12).map(|rank| score(rank as f64, count)).collect();
+        Self { whole, halves: OnceLock::new() }
     }
 
     /// Each draw's score, in the draws' own order. Ties share their mean rank.
     pub fn of(&self, sorted: &Sorted) -> Vec<f64> {
         let (mut scores, mut rank) = (vec![0.0; sorted.len()], 0);
         for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
-            let shared = if ties.len() == 1 {
-                self.0[rank]
-            } else {
-                score(rank as f64 + (ties.len() - 1) as f64 / 2.0, sorted.len())
-            };
+            let halves = || (0..sorted.len() - 1).map(|rank| score(rank as f64 + 0.5, sorted.len())).collect();
+            let table = if ties.len() % 2 == 1 { &self.whole } else { self.halves.get_or_init(halves) };
+            let shared = table[rank + (ties.len() - 1) / 2];
             ties.iter().for_each(|&(_, place)| scores[place as usize] = shared);
             rank += ties.len();
         }
