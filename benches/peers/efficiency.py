@@ -1,18 +1,17 @@
 """Effective samples: per gradient beside published figures, and per second beside nuts-rs.
 
-    python benches/peers/efficiency.py FOLDER per-gradient|nuts-rs
-
-FOLDER holds reference/gym and data. An ESS is the least over all columns, of x and of x squared.
+An ESS is the least over all columns, of x and of x squared.
 """
 
-import argparse
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from command import ROOT, Run, manychain
 from gym import targets
+from rows import Row
 
 # ChEES with 100 chains and an identity metric, warm-up included (Hoffman, Radul and Sountsov 2021).
 PUBLISHED = {
@@ -50,48 +49,37 @@ def sample(model: list[object], **options: object) -> tuple[Run, float]:
     return run, least
 
 
-def per_gradient(folder: Path) -> None:
-    print("| Target | Published | Their settings | Ratio | Our ChEES | Ratio |\n|---|---|---|---|---|---|")
+def verdict(run: Run) -> tuple[str, bool]:
+    """gym.py holds these models' answers against their references."""
+    return ("trusted" if run.summary["trusted"] else "not trusted"), True
+
+
+def per_gradient_rows(device: str, data: Path) -> Iterator[Row]:
+    papers: dict[str, object] = {"metric": "unit", "centring": "written", "warmup": 1000}
     for name, published in PUBLISHED.items():
-        cells = []
         # The largest would take hours with 100 chains and an identity metric.
         chains = 16 if name in ("item_response", "stochastic_volatility_sp500") else 100
-        settings: list[dict[str, object]] = [
-            {"metric": "unit", "centring": "written", "warmup": 1000, "draws": 1000},
-            {"draws": 1000},
-        ]
-        for options in settings:
-            run, ess = sample(targets(folder)[name], sampler="chees", chains=chains, device="cpu", **options)
-            rate = ess / run.summary["gradients"]
-            cells.append(f"{rate:.1e} | {rate / published:.1f}×")
-        print(f"| {name} | {published:.1e} | {' | '.join(cells)} |", flush=True)
+        for how, options, target in [("the paper's settings", papers, 1), ("our settings", {}, 2)]:
+            model = targets(data.parent)[name]
+            run, ess = sample(model, sampler="chees", chains=chains, draws=1000, device=device, **options)
+            yield Row(
+                f"{name}, {how}, ESS per gradient", ess / run.summary["gradients"], published, target, *verdict(run)
+            )
 
 
-def beside_nuts_rs(folder: Path) -> None:
+def nuts_rs_rows(_: str, data: Path) -> Iterator[Row]:
     manifest = ROOT / "benches/peers/nuts_rs/Cargo.toml"
-    command = ["cargo", "run", "--quiet", "--release", "--manifest-path", str(manifest), str(folder / "data")]
-    lines = [
-        line.split()
-        for line in subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    ]
-    models = targets(folder)
+    command = ["cargo", "run", "--quiet", "--release", "--manifest-path", str(manifest), str(data)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    lines, models = [line.split() for line in output.splitlines()], targets(data.parent)
     cases: list[tuple[str, list[object], dict[str, int], int]] = [
         ("schools", ["eight_schools"], {}, 2),
         ("credit", models["german_credit_logistic"], {}, 10),
         ("irt", models["item_response"], {"chains": 4}, 5),
     ]
-    print("| Case | Sampler | manychain, ESS/s | nuts-rs, ESS/s | Ratio | Target |\n|---|---|---|---|---|---|")
     for name, model, options, target in cases:
         run, ess = sample(model, device="cpu", threads=1, **options)
         ours = ess / sum(run.summary["seconds"][part] for part in ("setup", "warmup", "sampling"))
         peer = max(float(line[3]) for line in lines if line[0] == name)
-        label = f"{name}, {run.summary['mcmc']['chains']} chains | {run.summary['sampler']}"
-        print(f"| {label} | {ours:.3g} | {peer:.3g} | {ours / peer:.1f}× | {target}× |", flush=True)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("table", choices=["per-gradient", "nuts-rs"])
-    arguments = parser.parse_args()
-    (per_gradient if arguments.table == "per-gradient" else beside_nuts_rs)(arguments.folder)
+        chosen = f"{run.summary['sampler']} with {run.summary['mcmc']['chains']} chains"
+        yield Row(f"nuts-rs, {name}, our {chosen}, ESS/s", ours, peer, target, *verdict(run))

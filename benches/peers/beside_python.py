@@ -1,27 +1,29 @@
-"""Times manychain beside zeus, emcee, dynesty and nautilus on one machine's CPU, in float64.
+"""The rows beside zeus, emcee, dynesty and nautilus, on the CPU and in float64.
 
-    python benches/peers/python_samplers.py
-
-Each peer gets a vectorised or a compiled likelihood. Its set-up is left out, and ours is not.
+Each peer gets a vectorised or a compiled likelihood. Its set-up is left out, and ours is not. Our side is the command
+with a model in text, and then the Python package with the peer's own NumPy likelihood.
 """
 
-import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import dynesty
 import emcee
+import manychain as package
 import nautilus
 import numba
 import numpy as np
 import targets
 import zeus
 from command import manychain
-from compare import Row, gauss32, moment_check
 from efficiency import least_ess, sample
+from rows import Row, gauss32, moment_check
 from targets import Floats
 
 WALKERS, SEEDS = 256, 5
+# Deleting half at a time, these live points have the error of 1,000 deleted singly.
+LIVE = 1440
 FACTOR = np.linalg.cholesky(targets.GAUSS32_COVARIANCE)
 WHITEN = np.linalg.inv(FACTOR)
 
@@ -43,7 +45,7 @@ def peer_rate(sampler: zeus.EnsembleSampler | emcee.EnsembleSampler, thin: int, 
     return least_ess(sampler.get_chain().T) / seconds
 
 
-def ensemble_rows() -> Iterator[Row]:
+def ensemble_rows(*_: object) -> Iterator[Row]:
     shape = WALKERS, 32, gauss32_density
     cases = [
         ("zeus", "ensemble", "differential", zeus.EnsembleSampler(*shape, vectorize=True, verbose=False), 5, 10),
@@ -60,8 +62,16 @@ def ensemble_rows() -> Iterator[Row]:
     for name, sampler, move, peer, thin, target in cases:
         with gauss32() as model:
             run, ess = sample([model], sampler=sampler, moves=move, chains=WALKERS, draws=1000, device="cpu")
-        rates = ess / run.sampling_seconds, peer_rate(peer, thin, progress=False)
-        yield Row(f"{name}, {move} move, gauss32, ESS/s", *rates, target, *moment_check(run, "x[0]", 1))
+        theirs, case = peer_rate(peer, thin, progress=False), f"{name}, {move} move, gauss32, ESS/s"
+        yield Row(case, ess / run.sampling_seconds, theirs, target, *moment_check(run.summary, "x[0]", 1))
+        for own in ("auto", sampler):
+            options: Any = {} if own == "auto" else {"sampler": sampler, "moves": move, "chains": WALKERS}
+            fit = package.sample(
+                package.Model(log_density=gauss32_density, ndim=32, vectorized=True), seed=1, **options
+            )
+            rate = least_ess(np.moveaxis(fit["x"], -1, 0)) / fit.summary["seconds"]["sampling"]
+            case = f"the same NumPy density, with our `{own}`"
+            yield Row(case, rate, theirs, 3, *moment_check(fit.summary, "x[0]", 1))
 
 
 def line_prior(unit: Floats) -> Floats:
@@ -98,39 +108,31 @@ def nautilus_line(seed: int) -> float:
     return float(sampler.log_z)
 
 
-def evidence_rows() -> Iterator[Row]:
-    truth = targets.line_log_evidence()
-    # Deleting half at a time, 1,440 live points have the error of 1,000 deleted singly.
-    cases = [
-        ("dynesty", dynesty_line(), ["--live", 1440], "log_evidence", 100),
-        ("nautilus", nautilus_line, ["--live", 1440, "--refine"], "refined_log_evidence", 10),
-    ]
-    for name, peer, options, key, target in cases:
+def with_numpy(seed: int) -> tuple[dict[str, Any], float]:
+    start = time.perf_counter()
+    model = package.Model(loglike=line_likelihoods, prior_transform=line_prior, ndim=3, vectorized=True)
+    return package.nested(model, live=LIVE, seed=seed).summary, time.perf_counter() - start
+
+
+def in_text(seed: int, *options: str) -> tuple[dict[str, Any], float]:
+    run = manychain("nested", "line", *options, live=LIVE, device="cpu", seed=seed)
+    return run.summary, run.wall_seconds
+
+
+def evidence_rows(*_: object) -> Iterator[Row]:
+    truth, peers = targets.line_log_evidence(), {}
+    for name, peer in [("dynesty", dynesty_line()), ("nautilus", nautilus_line)]:
         start = time.perf_counter()
-        peer_error = np.sqrt(np.mean([(peer(seed) - truth) ** 2 for seed in range(SEEDS)]))
-        peer_seconds = (time.perf_counter() - start) / SEEDS
-        runs = [manychain("nested", "line", *options, device="cpu", seed=seed) for seed in range(4 * SEEDS)]
-        error = np.sqrt(np.mean([(run.summary[key]["mean"] - truth) ** 2 for run in runs]))
-        claimed, seconds = (
-            np.mean([run.summary[key]["sd"] for run in runs]),
-            np.mean([run.wall_seconds for run in runs]),
-        )
-        check = (
-            f"ln Z off by {error:.4f} rms (claimed {claimed:.4f}; {name} {peer_error:.4f})",
-            bool(error < 1.6 * claimed),
-        )
-        yield Row(f"{name}, line, s for the whole command", float(seconds), peer_seconds, target, *check, is_rate=False)
-
-
-def main() -> None:
-    print("| Case | manychain | Peer | Ratio | Target | Our answer |\n|---|---|---|---|---|---|")
-    all_right = True
-    for rows in (ensemble_rows(), evidence_rows()):
-        for row in rows:
-            print(row, flush=True)
-            all_right &= row.is_right
-    sys.exit(0 if all_right else 1)
-
-
-if __name__ == "__main__":
-    main()
+        error = np.sqrt(np.mean([(peer(seed) - truth) ** 2 for seed in range(SEEDS)]))
+        peers[name] = error, (time.perf_counter() - start) / SEEDS
+    cases: list[tuple[str, str, Callable[[int], tuple[dict[str, Any], float]], str, int]] = [
+        ("dynesty", "for the whole command", in_text, "log_evidence", 100),
+        ("dynesty", "with a NumPy likelihood", with_numpy, "log_evidence", 10),
+        ("nautilus", "for the whole command", lambda seed: in_text(seed, "--refine"), "refined_log_evidence", 10),
+    ]
+    for name, how, ours, key, target in cases:
+        runs, (peer_error, peer_seconds) = [ours(seed) for seed in range(4 * SEEDS)], peers[name]
+        error = np.sqrt(np.mean([(summary[key]["mean"] - truth) ** 2 for summary, _ in runs]))
+        claimed, seconds = np.mean([(summary[key]["sd"], seconds) for summary, seconds in runs], axis=0)
+        check = f"ln Z off by {error:.4f} rms (claimed {claimed:.4f}; {name} {peer_error:.4f})"
+        yield Row(f"{name}, line, s {how}", seconds, peer_seconds, target, check, error < 1.6 * claimed, is_rate=False)
