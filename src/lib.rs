@@ -24,6 +24,9 @@ pub mod analysis;
 mod archive;
 mod backend;
 mod bench;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod comparison;
 mod error;
 mod graph;
@@ -50,7 +53,7 @@ pub use sampler::{
     AcceptanceMean, Block, Centring, ChainRun, Criterion, Init, Interval, Jitter, Mcmc, McmcState, Metric, Move,
     Nested, NestedRun, NestedState, Precondition, PriorCheck, Progress, Run, Sampler, Settings,
 };
-pub use store::{CsvRows, Extras, Heading, RunFolder, Sampling};
+pub use store::{Axis, CsvRows, Extras, GroupArray, Heading, RunFolder, Sampling};
 pub use summary::Summary;
 pub use surrogate::{Flow, FlowFit, FlowTraining};
 

@@ -1,7 +1,7 @@
 //! Every command and option, with its help.
 
+use crate::{AcceptanceMean, Centring, Criterion, Init, Interval, Jitter, Metric, Move, Precision, Sampler};
 use clap::{Args, Parser, ValueEnum};
-use manychain::{AcceptanceMean, Centring, Criterion, Init, Interval, Jitter, Metric, Move, Precision, Sampler};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -201,7 +201,7 @@ pub struct ExtraArguments {
     pub predictive: bool,
 }
 
-impl From<ExtraArguments> for manychain::Extras {
+impl From<ExtraArguments> for crate::Extras {
     fn from(ExtraArguments { pointwise, predictive }: ExtraArguments) -> Self {
         Self { pointwise, predictive }
     }

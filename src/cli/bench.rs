@@ -1,9 +1,9 @@
 //! The `bench` command.
 
-use crate::arguments::{BenchArguments, apply};
-use crate::text::tell;
+use super::arguments::{BenchArguments, apply};
+use super::text::tell;
+use crate::{Bench, Device, Error, Model, Precision, Result};
 use indicatif::ProgressBar;
-use manychain::{Bench, Device, Error, Model, Precision, Result};
 
 pub fn run(arguments: &BenchArguments, model: &Model) -> Result<(String, Option<Error>)> {
     let BenchArguments { common, chains, live, plot, .. } = arguments;

@@ -1,11 +1,11 @@
 //! Carries out each command.
 
-use crate::arguments::{Command, Common, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply};
-use crate::interrupt;
-use crate::progress::Bar;
-use crate::saved;
-use crate::text::{self, present, tell};
-use manychain::{
+use super::arguments::{Command, Common, NestedArguments, ResumeArguments, SampleArguments, Saving, Scales, apply};
+use super::interrupt;
+use super::progress::Bar;
+use super::saved;
+use super::text::{self, present, tell};
+use crate::{
     BUILT_IN_MODELS, Device, Error, Mcmc, Model, ModelBuilder, Nested, Precondition, PriorCheck, Result, RunFolder,
     Sampling, Settings,
 };
@@ -22,10 +22,10 @@ pub fn run(command: Command) -> Result<Output> {
         Command::Sample(arguments) => return with_threads(arguments.common.threads, || sample(&arguments, started)),
         Command::Resume(arguments) => return with_threads(arguments.threads, || resume(&arguments, started)),
         Command::Bench(own) => {
-            return with_threads(own.common.threads, || crate::bench::run(&own, &load(&own.common)?));
+            return with_threads(own.common.threads, || super::bench::run(&own, &load(&own.common)?));
         }
-        Command::Flow(arguments) => with_threads(arguments.threads, || crate::flow::run(&arguments))?,
-        Command::Report { run, show } => with_threads(None, || crate::report::run(&run, &show))?,
+        Command::Flow(arguments) => with_threads(arguments.threads, || super::flow::run(&arguments))?,
+        Command::Report { run, show } => with_threads(None, || super::report::run(&run, &show))?,
         Command::Check { common } => with_threads(common.threads, || check(&common))?,
         Command::Summary { run, json: true, .. } => present(&RunFolder::read_summary(run)?, true),
         Command::Summary { run, format, .. } => text::present_as(&RunFolder::read_summary(run)?, format),

@@ -1,9 +1,9 @@
 //! The `flow` command.
 
-use crate::arguments::{FlowArguments, TrainingArguments, apply};
-use crate::text::{self, tell};
-use manychain::render::csv_heading;
-use manychain::{Error, Flow, FlowTraining, Result, RunFolder};
+use super::arguments::{FlowArguments, TrainingArguments, apply};
+use super::text::{self, tell};
+use crate::render::csv_heading;
+use crate::{Error, Flow, FlowTraining, Result, RunFolder};
 
 pub fn run(arguments: &FlowArguments) -> Result<String> {
     let flow = load_or_train(arguments)?;

@@ -1,6 +1,6 @@
 //! Ctrl-C and SIGTERM.
 
-use crate::text::tell;
+use super::text::tell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 

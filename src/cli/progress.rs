@@ -1,7 +1,7 @@
 //! The progress bar. It shows only on a terminal, and only for a run long enough to need one.
 
+use crate::Progress;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
-use manychain::Progress;
 use std::time::{Duration, Instant};
 
 const TICKS: f64 = 1000.0;

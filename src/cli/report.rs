@@ -1,8 +1,8 @@
 //! The `report` command.
 
-use crate::arguments::Names;
-use crate::text::tell;
-use manychain::{Report, Result, RunFolder};
+use super::arguments::Names;
+use super::text::tell;
+use crate::{Report, Result, RunFolder};
 use std::path::Path;
 
 pub fn run(folder: &Path, shown: &[Names]) -> Result<String> {

@@ -1,8 +1,8 @@
 //! The commands that work on finished runs.
 
-use crate::arguments::{ExportArguments, MergeArguments};
-use crate::text::{present, tell, tell_all};
-use manychain::{Comparison, CsvRows, Error, Result, Run, RunFolder, render};
+use super::arguments::{ExportArguments, MergeArguments};
+use super::text::{present, tell, tell_all};
+use crate::{Comparison, CsvRows, Error, Result, Run, RunFolder, render};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};

@@ -1,8 +1,8 @@
 //! Results as text for a terminal.
 
-use crate::arguments::Format;
-use manychain::render::{self, aligned, printable, rounded, verdict};
-use manychain::{BUILT_IN_MODELS, DeviceInfo, DeviceKind, FlowFit, Model, PriorCheck, Summary};
+use super::arguments::Format;
+use crate::render::{self, aligned, printable, rounded, verdict};
+use crate::{BUILT_IN_MODELS, DeviceInfo, DeviceKind, FlowFit, Model, PriorCheck, Summary};
 use std::fmt::Display;
 use std::io::Write;
 
@@ -55,7 +55,7 @@ Its log density differs from the posterior's by {error}, as an sd.\n\n{}\n{}\n",
 }
 
 pub fn check(model: &Model, check: &PriorCheck) -> String {
-    let describe = |variable: &manychain::Variable| {
+    let describe = |variable: &crate::Variable| {
         let shape: Vec<String> = variable.shape.iter().map(usize::to_string).collect();
         let shape = if shape.is_empty() { "scalar".into() } else { shape.join(" × ") };
         let [low, high] = variable.bounds;

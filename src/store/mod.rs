@@ -3,6 +3,7 @@
 mod checkpoint;
 mod export;
 mod folder;
+mod groups;
 mod netcdf;
 mod sampling;
 mod sealed;
@@ -13,6 +14,7 @@ mod whole;
 pub use checkpoint::Extras;
 pub use export::CsvRows;
 pub use folder::RunFolder;
+pub use groups::{Axis, GroupArray};
 pub use sampling::Sampling;
 pub use text::Heading;
 
