@@ -31,6 +31,7 @@ mod comparison;
 mod error;
 mod graph;
 mod model;
+mod numeric;
 mod random;
 pub mod render;
 mod report;

@@ -1,7 +1,8 @@
 //! The evidence, its error and the posterior weights of a nested run, with anesthetic's conventions.
 
-use super::moments::{log_sum_exp, variance};
+use super::moments::variance;
 use crate::error::ensure;
+use crate::numeric::log_sum_exp;
 use crate::{Result, random};
 use rand_distr::{Distribution, Gamma};
 use rayon::prelude::*;

@@ -1,9 +1,10 @@
 //! Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017).
 
-use super::moments::{log_add_exp, log_sum_exp, variance};
+use super::moments::variance;
 use super::psis::{self, MAX_PARETO_K};
 use crate::Result;
 use crate::error::ensure;
+use crate::numeric::{log_add_exp, log_sum_exp};
 use rayon::prelude::*;
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! Gaussian mixtures, fitted to weighted points by expectation maximisation.
 
-use super::moments::log_sum_exp;
+use crate::numeric::{invert_lower, log_sum_exp};
 use crate::random::{self, Rng};
 use nalgebra::{DMatrix, DVector};
 use rand::distr::{Distribution, weighted::WeightedIndex};
@@ -44,12 +44,6 @@ impl Component {
         lower.diagonal().iter().all(|x| x.is_normal()).then_some(Self { weight: total, mean, lower })
     }
 
-    pub fn inverse_factor(&self) -> DMatrix<f64> {
-        let mut inverse = DMatrix::identity(self.mean.len(), self.mean.len());
-        self.lower.solve_lower_triangular_mut(&mut inverse);
-        inverse
-    }
-
     pub fn log_volume(&self) -> f64 {
         self.lower.diagonal().map(f64::ln).sum()
     }
@@ -57,7 +51,7 @@ impl Component {
     fn whiten(&self, points: &DMatrix<f64>) -> DMatrix<f64> {
         let mut deviations = points.clone();
         deviations.column_iter_mut().for_each(|mut column| column -= &self.mean);
-        self.inverse_factor() * deviations
+        invert_lower(&self.lower) * deviations
     }
 
     /// A deviation from the mean.

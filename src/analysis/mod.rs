@@ -6,7 +6,7 @@ mod loo;
 mod mixture;
 pub(crate) mod moments;
 mod psis;
-mod ranks;
+pub(crate) mod ranks;
 mod resample;
 
 pub use convergence::{Convergence, NestedRhat};

@@ -34,15 +34,6 @@ pub fn quantile_by(count: usize, value_at: impl Fn(usize) -> f64, probability: f
     if low == high { low } else { low + place.fract() * (high - low) }
 }
 
-pub fn log_add_exp(a: f64, b: f64) -> f64 {
-    if a == b { a + std::f64::consts::LN_2 } else { a.max(b) + (-(a - b).abs()).exp().ln_1p() }
-}
-
-pub fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let largest = values.clone().fold(f64::MIN, f64::max);
-    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
-}
-
 /// The circular mean, within half a period of `centre`, and the circular sd, of weighted values.
 pub fn circular(weighted: impl Iterator<Item = (f64, f64)>, [centre, period]: [f64; 2]) -> (f64, f64) {
     let (mut sines, mut cosines, mut total) = (0.0, 0.0, 0.0);

@@ -1,6 +1,6 @@
 //! Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry).
 
-use super::moments::log_sum_exp;
+use crate::numeric::log_sum_exp;
 
 /// Above this, importance weights have too heavy a tail to trust.
 pub(crate) const MAX_PARETO_K: f64 = 0.7;

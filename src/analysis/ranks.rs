@@ -12,10 +12,10 @@ pub(super) struct Scores {
 }
 
 /// Draws in rising order, each with its place among the draws.
-pub(super) type Sorted = Vec<(f64, u32)>;
+pub(crate) type Sorted = Vec<(f64, u32)>;
 
 /// Sorts plain words, which is several times quicker than pairs. Each holds a draw's leading bits and its place.
-pub(super) fn sort(draws: &[f64]) -> Sorted {
+pub(crate) fn sort(draws: &[f64]) -> Sorted {
     let places = draws.len().next_power_of_two() as i64 - 1;
     let word = |(draw, place): (&f64, i64)| {
         let bits = draw.to_bits() as i64;
@@ -26,7 +26,7 @@ pub(super) fn sort(draws: &[f64]) -> Sorted {
     let mut sorted: Sorted =
         words.iter().map(|word| (draws[(word & places) as usize], (word & places) as u32)).collect();
     let is_alike = |a: &(f64, u32), b: &(f64, u32)| (a.0.to_bits() ^ b.0.to_bits()) as i64 & !places == 0;
-    sorted.chunk_by_mut(is_alike).for_each(|alike| alike.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)));
+    sorted.chunk_by_mut(is_alike).for_each(|alike| alike.sort_by(|a, b| a.0.total_cmp(&b.0)));
     sorted
 }
 

@@ -2,9 +2,9 @@
 
 mod loo;
 
-use crate::analysis::moments::log_sum_exp;
 use crate::analysis::{Estimate, Loo, error_of_sum};
 use crate::error::ensure;
+use crate::numeric::log_sum_exp;
 use crate::{Model, Observation, Result, Run};
 use serde::Serialize;
 

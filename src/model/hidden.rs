@@ -3,6 +3,7 @@
 use super::distributions::{Distribution, draw_index};
 use crate::graph::Expr;
 use crate::graph::special::{LOWEST, logsumexp};
+use crate::numeric::log_sum_exp;
 use crate::random::Rng;
 
 /// Stands for the logarithm of 0, which would make NaN of the differences.
@@ -62,10 +63,7 @@ fn in_logarithms<'g>(start: Expr<'g>, transition: Expr<'g>, log_densities: &[Exp
 /// The log density of each element of a series, given all the others.
 pub fn leave_one_out(start: &[f64], transition: &[f64], log_densities: &[&[f64]]) -> Vec<f64> {
     let (count, steps) = (start.len(), log_densities[0].len());
-    let over_states = |term: &dyn Fn(usize) -> f64| {
-        let largest = (0..count).map(term).fold(LOWEST, f64::max);
-        largest + (0..count).map(|state| (term(state) - largest).exp()).sum::<f64>().ln()
-    };
+    let over_states = |term: &dyn Fn(usize) -> f64| log_sum_exp((0..count).map(term));
     let moves: Vec<f64> = transition.iter().map(|probability| probability.ln()).collect();
     let mut before = vec![start.iter().map(|probability| probability.ln()).collect::<Vec<_>>()];
     for step in 1..steps {

@@ -3,8 +3,8 @@
 use crate::graph::Expr;
 use crate::graph::factor::{packed, side, triangle};
 use crate::graph::special::LN_SQRT_2PI;
+use crate::numeric::invert_lower;
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// On the diagonal of the rows that a matrix is extended by. It keeps the whole positive definite.
@@ -37,17 +37,6 @@ pub fn unpack(entries: &[f64]) -> DMatrix<f64> {
     DMatrix::from_fn(size, size, |i, j| if j <= i { entries[packed(i, j)] } else { 0.0 })
 }
 
-/// The inverse of a lower triangular matrix.
-pub fn invert(lower: &DMatrix<f64>) -> DMatrix<f64> {
-    let size = lower.nrows();
-    let mut inverse = DMatrix::identity(size, size);
-    inverse.as_mut_slice().par_chunks_mut(size.max(1)).enumerate().for_each(|(j, column)| {
-        let mut below = nalgebra::DVectorViewMut::from_slice(&mut column[j..], size - j);
-        lower.view_range(j.., j..).solve_lower_triangular_mut(&mut below);
-    });
-    inverse
-}
-
 /// A constant covariance and its factor, both packed, and the factor's inverse.
 #[derive(Clone)]
 struct Factored {
@@ -69,7 +58,7 @@ impl Factors {
         let lower = factor_lower(unpack(&covariance))?;
         let factored = Factored {
             covariance,
-            whitening: invert(&lower).transpose().as_slice().into(),
+            whitening: invert_lower(&lower).transpose().as_slice().into(),
             lower: triangle(lower.nrows()).map(|entry| lower[entry]).collect(),
         };
         known().push(factored.clone());

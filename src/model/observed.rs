@@ -5,6 +5,7 @@ use super::{Family, Model, hidden, mvnormal};
 use crate::error::ensure;
 use crate::graph::special::LN_SQRT_2PI;
 use crate::graph::{Id, broadcast};
+use crate::numeric::invert_lower;
 use crate::{Result, random};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -49,7 +50,7 @@ pub(super) struct Statement {
 
 /// The inverse of a covariance, from its packed factor.
 fn precision(lower: &[f64]) -> DMatrix<f64> {
-    let whitening = mvnormal::invert(&mvnormal::unpack(lower));
+    let whitening = invert_lower(&mvnormal::unpack(lower));
     whitening.transpose() * whitening
 }
 

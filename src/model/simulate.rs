@@ -4,6 +4,7 @@ use super::distributions::{Univariate, draw_index, log_gamma_draw, standard_norm
 use super::{Family, Model, hidden};
 use crate::graph::factor::{packed, side};
 use crate::graph::{Builder, Expr, Graph, Id, Program, broadcast, special};
+use crate::numeric::log_sum_exp;
 use crate::random::Rng;
 use std::f64::consts::TAU;
 
@@ -109,9 +110,8 @@ fn draw_vectors(family: &Family, inputs: &[&[f64]], size: usize, values: &mut [f
             }
         } else {
             let logarithms: Vec<f64> = (0..size).map(|i| log_gamma_draw(rng, first(i))).collect();
-            let largest = logarithms.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            let total: f64 = logarithms.iter().map(|own| (own - largest).exp()).sum();
-            values.iter_mut().zip(logarithms).for_each(|(value, own)| *value = (own - largest).exp() / total);
+            let total = log_sum_exp(logarithms.iter().copied());
+            values.iter_mut().zip(logarithms).for_each(|(value, own)| *value = (own - total).exp());
         }
     }
 }

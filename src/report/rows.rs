@@ -75,8 +75,13 @@ fn prior(model: &Model, count: usize, seed: u64) -> std::result::Result<Prior, S
     if model.has_flat_prior() {
         return Err("`flat()` is improper".into());
     }
+    if model.lacks_its_black_box() && model.black_box().is_some_and(|abilities| abilities.derives) {
+        return Err("its prior transform was a function, which cannot be stored".into());
+    }
     let points = model.draw_prior(count, seed, random::REPORT).map_err(|error| error.to_string())?;
     let reporter = model.reporter();
-    let rows = reporter.evaluate(&points).chunks(reporter.width()).map(<[f64]>::to_vec).collect();
+    let mut rows = reporter.evaluate(&points);
+    model.derive_outside(&mut rows).map_err(|error| error.to_string())?;
+    let rows = rows.chunks(reporter.width()).map(<[f64]>::to_vec).collect();
     Ok(Prior { points, rows })
 }

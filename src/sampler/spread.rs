@@ -2,6 +2,7 @@
 
 use crate::analysis::fit_mixture;
 use crate::analysis::moments::centred;
+use crate::numeric::invert_lower;
 use crate::random::Rng;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -89,9 +90,7 @@ impl Spread {
     /// The largest factor by which fixing the other coordinates narrows one.
     pub fn narrowing(&self) -> f64 {
         let Some(Correlation { lower, .. }) = &self.correlation else { return 1.0 };
-        let mut inverse = DMatrix::identity(self.sd.len(), self.sd.len());
-        lower.solve_lower_triangular_mut(&mut inverse);
-        inverse.column_iter().map(|column| column.norm()).fold(1.0, f64::max)
+        invert_lower(lower).column_iter().map(|column| column.norm()).fold(1.0, f64::max)
     }
 
     /// Maps deviations, the columns of a matrix, to where the covariance is the identity.

@@ -69,7 +69,7 @@ impl Run {
     /// Hands over the arrays of `run.nc` one at a time, since each is a copy.
     pub fn for_each_array(&self, extras: Extras, mut take: impl FnMut(GroupArray) -> Result<()>) -> Result<()> {
         extras.check(self.model())?;
-        let (chains, columns, stats): (usize, Cow<[Vec<f64>]>, Vec<(&str, Vec<f64>)>) = match self {
+        let (chains, columns, stats): (_, Cow<[Vec<f64>]>, Vec<_>) = match self {
             Run::Chains(run) => {
                 let stats = [("lp", run.log_densities())].into_iter().chain(run.stats());
                 let stats = stats.map(|(name, values)| (name, values.to_vec()));

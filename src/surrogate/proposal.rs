@@ -1,8 +1,8 @@
 //! A heavy-tailed mixture, to importance-sample a posterior from.
 
-use crate::analysis::moments::log_sum_exp;
 use crate::analysis::{Component, fit_mixture, resample};
 use crate::graph::{Builder, Expr, Program, special};
+use crate::numeric::{invert_lower, log_sum_exp};
 use crate::random;
 use nalgebra::DMatrix;
 use rand::distr::{Distribution, weighted::WeightedIndex};
@@ -76,7 +76,7 @@ impl Proposal {
         let squared_distance = |component: &Component| {
             let deviation = builder.coordinates(0..dimension) - builder.constant(component.mean.as_slice());
             builder
-                .constant(component.inverse_factor().transpose().as_slice())
+                .constant(invert_lower(&component.lower).transpose().as_slice())
                 .product(deviation, [dimension, dimension, 1])
                 .square()
                 .sum()

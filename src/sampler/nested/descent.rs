@@ -4,10 +4,10 @@ use super::Plan;
 use super::checks::{Batch, Checks};
 use super::movers::{Aim, Movers};
 use super::points::{Dead, Points};
-use crate::analysis::moments::{log_add_exp, log_sum_exp};
 use crate::archive::{Archive, exchange};
 use crate::backend::{Job, Route, Tally, in_place};
 use crate::model::EXCLUDED;
+use crate::numeric::{log_add_exp, log_sum_exp};
 use crate::sampler::check_size;
 
 use crate::sampler::precision::Guard;

@@ -1,5 +1,6 @@
 //! The live and the dead points of a nested run, as the host holds them.
 
+use crate::analysis::ranks;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -53,8 +54,8 @@ pub(super) struct Dead {
 impl Dead {
     /// Takes in some of the live points, which die one by one in rising order of likelihood.
     pub fn bury(&mut self, live: &Points, rows: &[u32]) {
-        let mut order: Vec<(f64, u32)> = rows.iter().map(|&row| (live.likelihood(row), row)).collect();
-        order.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let mut order = ranks::sort(&rows.iter().map(|&row| live.likelihood(row)).collect::<Vec<_>>());
+        order.iter_mut().for_each(|(_, place)| *place = rows[*place as usize]);
         let (dead, rows) = (&mut self.points, || order.par_iter().with_min_len(PARALLEL_ROWS).map(|dying| dying.1));
         let start = dead.coordinates.len();
         dead.dimension = live.dimension;

@@ -1,10 +1,10 @@
 //! Weighs fresh draws from a mixture against the posterior, and patches the mixture where it is too thin.
 
-use crate::analysis::moments::log_sum_exp;
 use crate::analysis::{Estimate, SmoothedWeights};
 use crate::backend::{Job, in_place};
 use crate::graph::Program;
 use crate::model::EXCLUDED;
+use crate::numeric::log_sum_exp;
 use crate::sampler::lines::Lines;
 use crate::sampler::precision::{Claims, Guard};
 use crate::surrogate::{Open, Proposal};

@@ -4,8 +4,9 @@
 //! them. Unlike a step down a whole gap, that has a finite variance, and is right where L = 0.
 
 use crate::analysis::Estimate;
-use crate::analysis::moments::{log_add_exp, variance};
+use crate::analysis::moments::variance;
 use crate::model::EXCLUDED;
+use crate::numeric::log_add_exp;
 use serde::{Deserialize, Serialize};
 
 /// The jackknife takes whole ladders, or stretches of them if they are fewer than this.
