@@ -8,6 +8,7 @@ var<workgroup> shares: array<vec4f, TEAM>;
 var<workgroup> subtotals: array<vec4f, PARTS>;
 
 fn element(k: u32) -> u32 { return k * TEAM + lane; }
+fn is_element(k: u32) -> bool { return element(k) < settings.dimension; }
 
 // Returns a value that all lanes already share, in a form that WGSL knows to be uniform.
 // Any branch or loop around a barrier must be steered by such values or by constants.

@@ -23,7 +23,7 @@ var<private> stat_n_steps: Real;
 var<private> count_divergences: u32;
 
 // A team's last lanes may hold elements past the end, which must stay 0.
-fn entry(start: u32, k: u32) -> Real { return select(0.0, table[start + element(k)], element(k) < settings.dimension); }
+fn entry(start: u32, k: u32) -> Real { return select(0.0, table[start + element(k)], is_element(k)); }
 
 // Stretches `work` along each axis, or with `undo` shrinks it.
 fn stretch_work(undo: bool) {
@@ -74,8 +74,8 @@ fn launch() {
     begin_normals();
     for (var k = 0u; k < N; k += 2u) {
         draw_normals(k);
-        momentum[k] = select(0.0, first_normal, element(k) < settings.dimension);
-        if k + 1u < N { momentum[k + 1u] = select(0.0, second_normal, element(k + 1u) < settings.dimension); }
+        momentum[k] = select(0.0, first_normal, is_element(k));
+        if k + 1u < N { momentum[k + 1u] = select(0.0, second_normal, is_element(k + 1u)); }
     }
     for (var k = 0u; k < N; k++) {
         candidate[k] = position[k];

@@ -5,7 +5,7 @@
 
 var<private> on_ellipse: bool;
 
-fn is_gaussian(k: u32) -> bool { return (element(k) < settings.dimension) & (table[element(k)] == 0.0); }
+fn is_gaussian(k: u32) -> bool { return is_element(k) & (table[element(k)] == 0.0); }
 
 fn begin_path() {
     let line = choose_direction();

@@ -24,7 +24,7 @@ fn stretch() -> Real {
         var crossings = 0.0;
         for (var k = 0u; k < N; k++) {
             let period = period_of(k);
-            if (period > 0.0) & (element(k) < settings.dimension) {
+            if (period > 0.0) & is_element(k) {
                 direction[k] -= period * floor(direction[k] / period + 0.5);
                 crossings += Real(factor * abs(direction[k]) > 0.5 * period);
             }

@@ -107,7 +107,7 @@ fn begin_trajectory() {
     started = 1u;
     if settings.criterion != NO_CRITERION {
         for (var k = 0u; k < N; k++) {
-            work[k] = select(0.0, (position[k] - entry(settings.centre_start, k)) / entry(0u, k), element(k) < settings.dimension);
+            work[k] = select(0.0, (position[k] - entry(settings.centre_start, k)) / entry(0u, k), is_element(k));
             travel[k] = 0.0;
         }
         stretch_work(true);

@@ -1,20 +1,23 @@
 //! The CPU backend: tiles of chains in lockstep, one SIMD lane to a chain, on all cores.
 
 use super::machine::{Env, Machine, record_width};
-use super::{Backend, Job, Route, Tally};
+use super::{Backend, Job, Tally};
 use crate::graph::{Program, WIDE, Workspace};
 use crate::model::{EXCLUDED, Evaluator, Inquiry};
 use crate::simd::{Lanes, Mask, Real, Reals, lane_count, set_bits};
 use crate::{Model, Result};
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use rayon::prelude::*;
+use std::ops::Range;
 
 /// The twin of `IMPOSSIBLE` in shaders/machine/chain.wgsl.
 const IMPOSSIBLE: f64 = -1e30f32 as f64;
 /// A program with more rows than this would not fit the caches in a wide workspace.
 const WIDE_ROWS: usize = 1 << 14;
 /// Tasks for each thread, so that threads finish together.
-const TASKS_PER_THREAD: usize = 8;
+const TASKS_PER_THREAD: usize = 4;
+/// Lanes take new chains once one in this many is idle.
+const IDLE_SHARE: usize = 4;
 
 pub(super) struct CpuChains<M: Machine, R> {
     program: Program<R>,
@@ -98,7 +101,7 @@ impl<M: Machine, R: Real> Backend<M> for CpuChains<M, R> {
     }
 }
 
-/// One thread's run of tiles.
+/// Chains for one thread, which runs a tile of them at a time. A lane that is done takes the next.
 struct Task<'a, M: Machine, R> {
     chains: &'a CpuChains<M, R>,
     job: Job<'a>,
@@ -128,47 +131,51 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         let CpuChains { program, evaluator, dimension, settings, table, .. } = self.chains;
         let (lanes, count) = (Lanes::<R, S>::new(simd), Lanes::<R, S>::COUNT);
         let env = Env { lanes, settings, table, dimension: *dimension as u32 };
+        let slots = self.tile.div_ceil(count);
         let mut source = match evaluator.as_ref().and_then(|evaluator| evaluator.inquiry(self.tile)) {
             Some(inquiry) => Source::Outside(inquiry.into()),
             None => Source::Graph(Workspace::new(program, lanes, self.wide)),
         };
         let mut tally = Tally { counts: vec![0; M::COUNTS.len()], ..Tally::default() };
-        let chain_len = self.job.draws as usize * record_width::<M>(*dimension);
-
-        let tiles = self.job.routes.chunks(self.tile).zip(records.chunks_mut(self.tile * chain_len));
-        for (index, (routes, records)) in tiles.enumerate() {
-            let mut groups = Vec::with_capacity(WIDE);
-            for (slot, routes) in routes.chunks(count).enumerate() {
-                let mut group = self.start(env, self.first_chain + index * self.tile + slot * count, routes);
-                self.offer(lanes, &mut group, slot, &mut source);
-                groups.push(group);
+        let mut groups: Vec<Group<M, R, S>> = Vec::with_capacity(slots);
+        for _ in 0..slots {
+            groups.push(Group {
+                state: M::new_state(lanes, *dimension),
+                running: lanes.truth(false),
+                answered: lanes.truth(false),
+            });
+        }
+        let mut waiting = 0..self.job.routes.len();
+        loop {
+            let mut is_running = false;
+            for (slot, group) in groups.iter_mut().enumerate() {
+                if group.answered.any_true() {
+                    let (prior, likelihood) = self.answer(lanes, group, slot, &source, &mut tally);
+                    self.advance(env, group, prior, likelihood, records);
+                }
+                if !waiting.is_empty() {
+                    self.refill(env, group, &mut waiting);
+                }
+                if group.answered.any_true() {
+                    self.offer(lanes, group, slot, &mut source);
+                }
+                is_running |= group.running.any_true();
             }
-            let mut running = groups.len();
-            while running > 0 {
-                match &mut source {
-                    Source::Graph(workspace) => workspace.run(),
-                    Source::Outside(inquiry) => {
-                        let mut answered = vec![0u64; groups.len()];
-                        inquiry.wait()?.into_iter().for_each(|chain| answered[chain / count] |= 1 << (chain % count));
-                        for (group, bits) in groups.iter_mut().zip(answered) {
-                            group.answered = SimdMask::from_bitmask(simd, bits);
-                        }
+            match &mut source {
+                _ if !is_running => break,
+                Source::Graph(workspace) => workspace.run(),
+                Source::Outside(inquiry) => {
+                    let mut answered = vec![0u64; slots];
+                    inquiry.wait()?.into_iter().for_each(|ticket| answered[ticket / count] |= 1 << (ticket % count));
+                    for (group, bits) in groups.iter_mut().zip(answered) {
+                        group.answered = SimdMask::from_bitmask(simd, bits);
                     }
                 }
-                for (slot, (group, records)) in groups.iter_mut().zip(records.chunks_mut(count * chain_len)).enumerate()
-                {
-                    if group.answered.any_true() {
-                        let (prior, likelihood) = self.answer(lanes, group, slot, &source, &mut tally);
-                        self.advance(env, group, prior, likelihood, records);
-                        self.offer(lanes, group, slot, &mut source);
-                        running -= usize::from(!group.running.any_true());
-                    }
-                }
             }
-            for group in &groups {
-                for (total, words) in tally.counts.iter_mut().zip(M::counts(&group.state)) {
-                    *total += words.as_slice().iter().map(|&word| u64::from(R::narrow(word))).sum::<u64>();
-                }
+        }
+        for group in &groups {
+            for (total, words) in tally.counts.iter_mut().zip(M::counts(&group.state)) {
+                *total += words.as_slice().iter().map(|&word| u64::from(R::narrow(word))).sum::<u64>();
             }
         }
         if let Source::Outside(inquiry) = source {
@@ -177,21 +184,26 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         Ok(tally)
     }
 
+    /// Starts waiting chains in a group's idle lanes, once those are enough to be worth a start.
     #[inline(always)]
-    fn start<S: Simd>(&self, env: Env<R, S, M::Settings>, first_chain: usize, routes: &[Route]) -> Group<M, R, S> {
-        let dimension = self.chains.dimension;
-        let mut state = M::new_state(env.lanes, dimension);
-        let shared = M::chain(&mut state);
-        *shared.draws = env.lanes.word(self.job.first_draw);
-        for (lane, &[from, _]) in routes.iter().enumerate() {
-            shared.chain[lane] = R::widen((first_chain + lane) as u32);
-            for (element, &x) in shared.position.iter_mut().zip(&self.chains.points[from as usize * dimension..]) {
-                element[lane] = R::from_f64(x);
-            }
+    fn refill<S: Simd>(&self, env: Env<R, S, M::Settings>, group: &mut Group<M, R, S>, waiting: &mut Range<usize>) {
+        let (lanes, dimension) = (self.chains.chains_per_vector, self.chains.dimension);
+        let idle = !group.running.to_bitmask() & ((1 << lanes) - 1);
+        if IDLE_SHARE * (idle.count_ones() as usize) < lanes {
+            return;
         }
-        let running = SimdMask::from_bitmask(env.lanes.simd, (1 << routes.len()) - 1);
-        M::restart(&mut state, env, running);
-        Group { state, running, answered: running }
+        let (shared, mut started) = (M::chain(&mut group.state), 0);
+        for (lane, chain) in set_bits(idle).zip(waiting) {
+            shared.chain[lane] = R::widen((self.first_chain + chain) as u32);
+            shared.draws[lane] = R::widen(self.job.first_draw);
+            let point = &self.chains.points[self.job.routes[chain][0] as usize * dimension..];
+            shared.position.iter_mut().zip(point).for_each(|(element, &x)| element[lane] = R::from_f64(x));
+            started |= 1 << lane;
+        }
+        let started = SimdMask::from_bitmask(env.lanes.simd, started);
+        M::restart(&mut group.state, env, started);
+        group.running |= started;
+        group.answered |= started;
     }
 
     /// The log prior and the log likelihood of a group's candidates, with no NaN or infinity left in them.
@@ -256,7 +268,8 @@ impl<M: Machine, R: Real> Task<'_, M, R> {
         let (after, width) = (*M::chain(&mut group.state).draws, record_width::<M>(dimension));
         for lane in set_bits((!after.simd_eq(before)).to_bitmask()) {
             let draw = (R::narrow(before[lane]) - first_draw) as usize;
-            let (point, rest) = records[(lane * draws as usize + draw) * width..][..width].split_at_mut(dimension);
+            let chain = R::narrow(M::chain(&mut group.state).chain[lane]) as usize - self.first_chain;
+            let (point, rest) = records[(chain * draws as usize + draw) * width..][..width].split_at_mut(dimension);
             point
                 .iter_mut()
                 .zip(M::chain(&mut group.state).position)
