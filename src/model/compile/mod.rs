@@ -8,6 +8,7 @@ mod law;
 mod likelihood;
 mod prior;
 mod recurrence;
+mod running;
 mod solvers;
 mod standard;
 

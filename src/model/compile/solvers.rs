@@ -2,12 +2,13 @@
 //! step and the gradient is that of what is computed. Each refinement doubles the number.
 
 use super::Compiler;
+use super::running::Running;
 use crate::graph::Expr;
 use crate::model::array::{Array, Value, check_size};
 use crate::model::syntax::{Checked, Span, Term};
 
 /// The points of the Gauss-Legendre rule on each panel, and the panels of an infinite range.
-const POINTS: usize = 16;
+pub(super) const POINTS: usize = 16;
 const INFINITE_PANELS: usize = 4;
 /// Once refined, an infinite range is covered evenly in the logarithm of the distance, this far either way (10^30).
 const REACH: f64 = 69.0;
@@ -17,12 +18,21 @@ const ODE_STEPS: f64 = 128.0;
 /// A state this short is kept as scalars, which need no loops.
 const SHORT_STATE: usize = 8;
 
+/// Legendre's polynomials, of each degree up to the rule's.
+pub(super) fn legendre(x: f64) -> [f64; POINTS + 1] {
+    let mut values = [x; POINTS + 1];
+    values[0] = 1.0;
+    for k in 2..=POINTS {
+        values[k] = ((2 * k - 1) as f64 * x * values[k - 1] - (k - 1) as f64 * values[k - 2]) / k as f64;
+    }
+    values
+}
+
 /// The rule's points on (0, 1) and their weights, by Newton's method on the Legendre polynomial.
-fn gauss_legendre() -> [(f64, f64); POINTS] {
+pub(super) fn gauss_legendre() -> [(f64, f64); POINTS] {
     let n = POINTS as f64;
     let legendre = |x: f64| {
-        let next = |(before, last): (f64, f64), k: f64| (last, ((2.0 * k - 1.0) * x * last - (k - 1.0) * before) / k);
-        let (before, last) = (2..=POINTS).map(|k| k as f64).fold((1.0, x), next);
+        let [.., before, last] = legendre(x);
         (last, n * (x * last - before) / (x * x - 1.0))
     };
     std::array::from_fn(|i| {
@@ -79,6 +89,11 @@ impl<'a, 'g> Compiler<'a, 'g> {
         }
         let (is_endless, wide) = (is_infinite(&low) || is_infinite(&high), self.inputs.refinement > 0);
         let panels = self.refined(if is_endless { INFINITE_PANELS << (2 * u32::from(wide)) } else { 1 }, span);
+        if let Some(running) = Running::new(low.expr, high.expr, panels).filter(|_| high.shape.len() == 1)
+            && let Some(heights) = self.heights(formula, name, running.nodes())
+        {
+            return Ok(Array { expr: running.integrals(heights.expr), random: high.random || heights.random, ..high });
+        }
         let scan = self.builder.scan(panels);
         let panel = if panels == 1 { self.builder.number(0.0) } else { scan.step(|step| step as f64) };
         let (mut total, len) = (Array::scalar(self.builder.number(0.0)), low.shape.iter().product());
@@ -91,6 +106,15 @@ impl<'a, 'g> Compiler<'a, 'g> {
         check_size(panels as f64 * total.expr.len() as f64).map_err(|fault| span.slip(fault))?;
         let over_panels = |each: Expr<'g>| scan.last(each.builder.number(0.0), scan.carry(each.len()) + each);
         Ok(if panels == 1 || total.expr.len() == 0 { total } else { total.map(over_panels) })
+    }
+
+    /// A formula's values at these nodes, unless it also varies by element, and so gives an array for one node.
+    fn heights(&mut self, formula: &'a Term, name: &'a str, nodes: Vec<f64>) -> Option<Array<'g>> {
+        let (one, len) = (Array::scalar(self.builder.number(nodes[0])), nodes.len());
+        let all = Array::new(self.builder.constant(nodes), &[len], false);
+        let mut at = |x| self.with_local(name, x, |compiler| compiler.array(formula)).ok();
+        at(one).filter(|height| height.shape.is_empty())?;
+        at(all).map(|heights| heights.map(|heights| heights.repeat_to(len)))
     }
 
     /// Newton's method, which bisects instead where it would leave the bracket or is slow.

@@ -25,6 +25,8 @@ const STEP_WORK: [f64; 2] = [2e10, 1e12];
 /// A run with no sizes given doubles at most this often, and not past this many operations.
 const EXTENSIONS: usize = 5;
 const BUDGET: [f64; 2] = [4e12, 2e14];
+/// A run that only lacks draws gets this many budgets, as stopping it would waste the rest.
+const PROMISE: f64 = 3.0;
 /// `auto` turns from gradients to slices only if a sweep takes fewer operations than this, for each evaluation in a step.
 const FALLBACK_WORK: usize = 200_000;
 /// The choice of standard scores is revised at most this often.
@@ -74,10 +76,10 @@ struct Verdict {
 }
 
 impl Walk {
-    pub fn new(plan: Plan, mut transition: Box<dyn Transition>, device: &Device) -> Result<Self> {
+    pub fn new(plan: Plan, mut transition: Box<dyn Transition>, device: &Device) -> Self {
         transition.begin_warmup(0, plan.warmup, None);
         let reporter = plan.model.reporter();
-        Ok(Self {
+        Self {
             guard: Guard::new(&plan.model, device),
             routes: in_place(plan.chains),
             made: 0,
@@ -93,7 +95,7 @@ impl Walk {
             plan,
             transition,
             reporter,
-        })
+        }
     }
 
     /// The operations that one more draw of every chain is likely to take.
@@ -302,7 +304,9 @@ impl Walk {
     fn extend(&mut self, record: &Record, faults: Option<&Summary>) -> bool {
         let after = self.draw_work()
             * (self.made + if faults.is_some() { 5 * self.plan.draws / 2 } else { self.plan.draws }) as f64;
-        if self.extensions == EXTENSIONS || after > BUDGET[usize::from(record.device.is_real_gpu())] {
+        let is_promising = faults.is_none() && self.plan.model.black_box().is_none();
+        let budget = BUDGET[usize::from(record.device.is_real_gpu())] * if is_promising { PROMISE } else { 1.0 };
+        if self.extensions == EXTENSIONS || after > budget {
             return false;
         }
         self.extensions += 1;
