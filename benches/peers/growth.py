@@ -23,11 +23,12 @@ def best(run: Callable[[Path], Run]) -> Run:
 
 
 def regression(folder: Path, rows: int) -> Path:
+    """It is not linear, or the compiler would fold the rows away."""
     with (folder / "rows.csv").open("w") as table:
         table.write("x,y\n")
-        table.writelines(f"{math.cos(i):.6f},{2 * math.cos(i) + math.sin(i * i):.6f}\n" for i in range(rows))
+        table.writelines(f"{math.cos(i):.6f},{math.exp(math.cos(i)) + math.sin(i * i):.6f}\n" for i in range(rows))
     model = folder / "rows.model"
-    model.write_text('data x, y from "rows.csv"\nm ~ normal(0, 5)\ns ~ halfnormal(5)\ny ~ normal(m * x, s)\n')
+    model.write_text('data x, y from "rows.csv"\nm ~ normal(0, 5)\ns ~ halfnormal(5)\ny ~ normal(exp(m * x), s)\n')
     return model
 
 

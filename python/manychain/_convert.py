@@ -40,7 +40,8 @@ def to_anesthetic(run: _native.Run) -> Any:
         "labels": {name: f"${label}$" for name, label, *_ in headings},
     }
     if "lp" in stats:
-        return anesthetic.MCMCSamples(**table, logL=stats["lp"].copy())
+        # Chains record the posterior density, which anesthetic would label as the likelihood.
+        return anesthetic.MCMCSamples(**table)
     return anesthetic.NestedSamples(**table, logL=stats["log_likelihood"].copy(), logL_birth=stats["birth"].copy())
 
 

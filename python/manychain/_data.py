@@ -14,20 +14,21 @@ _LARGEST_EXACT = 2**53
 
 def add_data(builder: Builder, data: Any) -> None:
     """Takes only the columns that the model asks for, so the others may hold anything."""
-    if isinstance(data, str | os.PathLike):
-        builder.data_file(data)
-        return
-    if isinstance(data, list | tuple) and not any(isinstance(part, int | float) for part in data):
-        for part in data:
-            add_data(builder, part)
-        return
-    keys = _keys(data)
-    for name, header in builder.wanted():
-        key = name if name in keys and header not in keys else header
-        if keys.count(key) > 1:
-            raise InputError(f"the data has more than one column named `{key}`")
-        if key in keys:
-            _add_column(builder, name, data[key])
+    is_several = isinstance(data, list | tuple) and not any(isinstance(part, int | float) for part in data)
+    found: dict[str, Any] = {}
+    for part in data if is_several else [data]:
+        if isinstance(part, str | os.PathLike):
+            builder.data_file(part)
+            continue
+        keys = _keys(part)
+        for name, header in builder.wanted():
+            key = name if name in keys and header not in keys else header
+            if keys.count(key) + (name in found) > 1:
+                raise InputError(f"the data has more than one column named `{key}`")
+            if key in keys:
+                found[name] = part[key]
+    for name, given in found.items():
+        _add_column(builder, name, given)
 
 
 def _keys(data: Any) -> list[Any]:
@@ -44,6 +45,8 @@ def _add_column(builder: Builder, name: str, given: Any) -> None:
     def refuse(reason: str) -> InputError:
         return InputError(f"the array `{name}` {reason}")
 
+    if hasattr(given, "toarray"):
+        raise refuse("is sparse; give its `toarray()`")
     try:
         values = np.ma.asarray(given) if not hasattr(given, "isna") else np.ma.asarray(np.asarray(given))
     except (ValueError, TypeError) as error:
@@ -58,14 +61,19 @@ def _add_column(builder: Builder, name: str, given: Any) -> None:
     if missing.any():
         place = np.argwhere(np.atleast_1d(missing))[0].tolist()
         raise refuse(f"has a missing or masked value at {place}; fill it in, or drop its row from all the data")
+    kind = getattr(given, "dtype", None)
+    if getattr(kind, "ordered", False) or (hasattr(kind, "categories") and cells.dtype.kind == "O"):
+        order = given.dtype.categories.tolist() if given.dtype.ordered else []
+        builder.labels(name, [str(cell) for cell in given.tolist()], [str(label) for label in order])
+        return
     if cells.dtype.kind == "O":
         cells = np.array(cells.tolist())
     if cells.dtype.kind in "iu" and cells.ndim == 1 and np.abs(cells.astype(float)).max(initial=0) > _LARGEST_EXACT:
-        builder.labels(name, cells.astype(str).tolist())
+        builder.labels(name, cells.astype(str).tolist(), [])
     elif cells.dtype.kind in "biuf":
         builder.numbers(name, np.asarray(cells, dtype=float, order="C"), cells.dtype.kind == "b")
     elif cells.dtype.kind in "UST" and cells.ndim == 1:
-        builder.labels(name, [cell.decode() if isinstance(cell, bytes) else cell for cell in cells.tolist()])
+        builder.labels(name, [cell.decode() if isinstance(cell, bytes) else cell for cell in cells.tolist()], [])
     else:
         raise refuse(f"holds {cells.dtype} in the shape {cells.shape}; give real numbers, or one column of labels")
 

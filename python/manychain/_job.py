@@ -54,7 +54,7 @@ def run_here(model: Model, launch: Launch, options: dict[str, Any], folder: Any)
             again = f"resume {folder}" if folder else f"run it again with seed={seed}"
             error.add_note(
                 f"This model keeps the likelihood's {len(model._unfinished[1])} finished evaluations: "
-                f"{again} on a working executor, and none is repeated."
+                f"{again} on a working executor to go on from them."
             )
         elif folder is not None and _native.Run.is_resumable(folder):
             error.add_note(f"manychain.resume({str(folder)!r}) takes the run up from its last checkpoint.")

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from ._native import InputError
 
 Floats = NDArray[np.float64]
+#: The one parameter of a model that has a prior transform.
+CUBE = "unit_cube"
 
 
 class Layout:
@@ -31,6 +33,8 @@ class Layout:
 
     def join(self, what: str, values: Any) -> Floats:
         """Rows from a dict of arrays, or from an array whose last axis runs over the elements."""
+        if list(self.places) == [CUBE] and not (isinstance(values, Mapping) and CUBE in values):
+            raise InputError(f'a prior transform cannot be undone, so give {what} in its cube, as {{"{CUBE}": ...}}')
         if not isinstance(values, Mapping):
             rows = np.asarray(values, dtype=float)
             if rows.ndim not in (1, 2) or rows.shape[-1] != self.width:

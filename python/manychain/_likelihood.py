@@ -14,6 +14,7 @@ from ._workers import Tasks
 Tickets = NDArray[np.uintp]
 #: Answers, by whether they have a gradient and by their point's bytes.
 Answers = dict[tuple[bool, bytes], bytes]
+_CHECKED = 8
 
 
 class BlackBox:
@@ -58,14 +59,28 @@ class SpreadBlackBox(BlackBox):
         self._chunk, self._earlier = chunk, earlier
         self._tasks: Tasks[tuple[Tickets, Floats]] | None = Tasks(executor)
         self._answers: Answers = {}
-        self.has_lost_a_worker = False
+        self._is_checked = self.has_lost_a_worker = False
 
     def open(self, wants_gradient: bool) -> Callable[[Tickets, Floats], tuple[Tickets, Floats]]:
         return lambda tickets, values: self._exchange(tickets, values, wants_gradient)
 
+    def _check_earlier(self) -> None:
+        """Forgets the earlier answers if the function no longer gives the latest few of them."""
+        assert self._tasks is not None
+        sample, self._is_checked = list(self._earlier.items())[-_CHECKED:], True
+        for index, ((has_gradient, point), _) in enumerate(sample):
+            row = np.frombuffer(point)[None]
+            self._tasks.submit((np.array([index], dtype=np.uintp), row), self.function, row, has_gradient)
+        while len(self._tasks):
+            for (index, _), outcome in self._tasks.ended():
+                if not outcome.is_lost and (outcome.error or outcome.value.tobytes() != sample[index[0]][1]):
+                    self._earlier = {}
+
     def _exchange(self, tickets: Tickets, values: Floats, wants_gradient: bool) -> tuple[Tickets, Floats]:
         assert self._tasks is not None
         rows = values.reshape(len(tickets), self.function.layout.width)
+        if self._earlier and not self._is_checked:
+            self._check_earlier()
         known = [self._earlier.get((wants_gradient, row.tobytes())) for row in rows]
         is_new = np.array([answer is None for answer in known], dtype=bool)
         done, answers = [tickets[~is_new]], [np.frombuffer(b"".join(filter(None, known)))]

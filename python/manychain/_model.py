@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._data import add_data, flat_numbers
 from ._function import Function
-from ._layout import Layout
+from ._layout import CUBE, Layout
 from ._likelihood import Answers, BlackBox
 from ._native import Builder, InputError
 from ._progress import Watcher
@@ -169,8 +169,8 @@ def _plain_source(ndim: int | None, names: Sequence[str] | None, is_transformed:
     if not is_transformed:
         return "".join(f"{name} ~ flat()\n" for name in names or [f"x[{count}]"])
     places = [(name, f"[{index}]") for index, name in enumerate(names)] if names else [("x", "")]
-    derived = "".join(f"derived {name} = unit_cube{index}\n" for name, index in places)
-    return f"unit_cube[{count}] ~ uniform(0, 1)\n# The prior transform replaces these values.\n{derived}"
+    derived = "".join(f"derived {name} = {CUBE}{index}\n" for name, index in places)
+    return f"{CUBE}[{count}] ~ uniform(0, 1)\n# The prior transform replaces these values.\n{derived}"
 
 
 def models() -> dict[str, str]:

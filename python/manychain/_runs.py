@@ -41,6 +41,11 @@ def start_many(model: Model, is_nested: bool, count: int, options: dict[str, Any
     if out is not None:
         out = Path(out)
         out.mkdir(parents=True, exist_ok=True)
+        if any(out.glob("seed-*")):
+            raise InputError(
+                f"{out} already holds runs; `resume` any that has not finished, make the rest in a new folder with "
+                "other seeds, and `merge` them all"
+            )
         if any(out.iterdir()):
             raise InputError(f"{out} already holds files, and a run never overwrites any; name a new folder")
     devices = devices if isinstance(devices, list | tuple) and devices else [devices]
@@ -49,13 +54,15 @@ def start_many(model: Model, is_nested: bool, count: int, options: dict[str, Any
         options | {"seed": options["seed"] + index, "device": devices[index % len(devices)], "progress": False}
         for index in range(count)
     ]
+    if out is not None and executor is None:
+        jobs = [job | {"out": out / f"seed-{job['seed']}"} for job in jobs]
     finished: dict[int, Run] = {}
     lost: dict[int, BaseException] = {}
     try:
         for index, outcome in _outcomes(model, is_nested, jobs, executor):
             if outcome.error is None:
                 finished[index] = outcome.value
-                if out is not None:
+                if out is not None and executor is not None:
                     finished[index].save(out / f"seed-{finished[index].seed}")
             elif outcome.is_lost:
                 lost[index] = outcome.error

@@ -71,6 +71,8 @@ class Tasks(Generic[Key]):
             try:
                 outcome = future.result()
             except Exception as error:
+                if "pickle" in str(error) or "local object" in str(error):
+                    error.add_note("Workers get the function by pickle, so define it at the top of a module.")
                 outcome = Outcome(error=error, is_lost=True)
             outcomes.append((self._pending.pop(future), outcome))
         return outcomes

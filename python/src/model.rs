@@ -45,8 +45,8 @@ impl Builder {
         Ok(())
     }
 
-    fn labels(&mut self, name: &str, labels: Vec<String>) {
-        self.change(|builder| builder.labels(name, labels));
+    fn labels(&mut self, name: &str, labels: Vec<String>, order: Vec<String>) {
+        self.change(|builder| builder.ordered_labels(name, labels, order));
     }
 
     fn data_file(&mut self, path: PathBuf) {

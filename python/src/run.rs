@@ -1,10 +1,11 @@
 //! Finished runs.
 
 use crate::errors::InputError;
+use crate::flow::Flow;
 use crate::from_json;
 use crate::model::Model;
-use crate::threads::detached;
-use manychain::{Comparison, Extras, Heading, RunFolder, render};
+use crate::threads::{Threads, detached};
+use manychain::{Comparison, Extras, Heading, Report, RunFolder, render};
 use numpy::ndarray::ArrayView1;
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -88,6 +89,11 @@ impl Run {
         found.set_item("pointwise", PyArray1::from_vec(py, loo.pointwise))?;
         found.set_item("pareto_k", PyArray1::from_vec(py, loo.pareto_k))?;
         Ok(found)
+    }
+
+    fn report(&self, py: Python, path: PathBuf, flow: Option<&Flow>) -> PyResult<()> {
+        let report = flow.map(|flow| &flow.0).into_iter().fold(Report::new(&self.0), Report::flow);
+        Threads::for_model(self.0.model(), None).run(py, || report.save(path))
     }
 
     fn table(&self, format: &str) -> PyResult<String> {

@@ -20,6 +20,7 @@ fn open(name: String) -> manychain::Result<Device> {
     DEVICES.get(name.clone(), || Device::named(&name)).cloned()
 }
 
+/// The GPUs, best first, and then the CPU. A GPU's place in this list is its `device`.
 #[pyfunction]
 pub fn devices(py: Python) -> PyResult<Bound<PyAny>> {
     from_json(py, serde_json::json!(detached(py, || Ok(Device::list()))?))

@@ -44,6 +44,7 @@ def test_every_form_of_a_column_is_the_same(data):
         (pd.date_range("2020", periods=3), "datetime"),
         ([[1, 2], [3]], "not a regular array"),
         (np.zeros((2, 2, 2)), "axes|dimensions"),
+        (["a", "", "c"], r"empty label at \[1\]"),
         (["a", "b", "c"], "labels, not numbers"),
     ],
 )
@@ -59,6 +60,8 @@ def test_the_rest_are_refused_by_name(y, message):
         (pd.Categorical(["b", "a", "b"]), ["b", "a"]),
         (pd.Series(["b", "a", "b"], dtype="string"), ["b", "a"]),
         (np.array([b"b", b"a", b"b"]), ["b", "a"]),
+        (pd.Categorical(["b", "a", "b"], ["z", "a", "b"], ordered=True), ["a", "b"]),
+        (pd.cut(pd.Series([3, 1, 3]), [0, 2, 4]), ["(0, 2]", "(2, 4]"]),
         (pd.Categorical([30, 4, 30]), ["4", "30"]),
         (np.array([2**60, 2**60 + 1, 2**60]), [str(2**60), str(2**60 + 1)]),
     ],
@@ -84,3 +87,5 @@ def test_files_headers_and_overrides(tmp_path):
     assert from_frame.log_density([0]).likelihood == pytest.approx(-1.25 - 3 * np.log(2 * np.sqrt(2 * np.pi)))
     with pytest.raises(InputError, match="no data for `y`"):
         Model(MEAN, {"Y": Y})
+    with pytest.raises(InputError, match="more than one column named `y`"):
+        Model(MEAN, [{"y": Y}, {"y": Y}])

@@ -83,7 +83,13 @@ def test_a_prior_transform_may_work_in_place(vectorized, tmp_path):
     run = manychain.nested(model, live=200, seed=1, out=tmp_path)
     assert_line(run)
     np.testing.assert_allclose(manychain.load(tmp_path).points["m"], 10 * run.points["unit_cube[0]"] - 5)
-    assert run.flow(steps=100, seed=1).draw(1000, seed=1)["m"].mean() == pytest.approx(MEANS["m"], abs=0.05)
+    with pytest.raises(InputError, match="in its cube"):
+        model.log_density([0.7, 0.6, 0.1])
+    flow = run.flow(steps=100, seed=1)
+    assert flow.draw(1000, seed=1)["m"].mean() == pytest.approx(MEANS["m"], abs=0.05)
+    run.report(tmp_path / "own.html", flow=flow)
+    manychain.load(tmp_path).report(tmp_path / "loaded.html")
+    assert (tmp_path / "own.html").stat().st_size > (tmp_path / "loaded.html").stat().st_size
 
 
 def test_a_bare_density_starts_from_a_small_ball():

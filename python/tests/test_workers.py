@@ -94,7 +94,27 @@ def test_a_dead_worker_loses_no_finished_call(tmp_path):
     broken = log.stat().st_size
     assert_same(run, manychain.nested(model, **SMALL))
     unbroken = log.stat().st_size - broken
-    assert broken <= unbroken + 1
+    # One call died, and eight are made again to see that the function is the same.
+    assert broken <= unbroken + 9
+
+
+def test_kept_calls_are_dropped_if_the_function_has_changed():
+    class Failing(ThreadPoolExecutor):
+        def submit(self, *task):
+            if len(calls) > 300 and not shift:
+                raise BrokenExecutor
+            return super().submit(*task)
+
+    def loglike(p):
+        calls.append(p)
+        return line_loglike(p) + shift * p["m"]
+
+    calls, shift, model = [], 0, Model(PRIORS, loglike=loglike, vectorized=False)
+    with Failing(2) as executor:
+        with pytest.raises(BrokenExecutor, match="finished evaluations"):
+            manychain.nested(model, executor=executor, **SMALL)
+        shift = 1
+        assert_same(manychain.nested(model, executor=executor, **SMALL), manychain.nested(model, **SMALL))
 
 
 def test_a_dead_worker_loses_no_finished_run(tmp_path):

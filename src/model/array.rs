@@ -32,11 +32,14 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Orders labels by number if all are numbers, else by first appearance.
-    pub fn new(column: &str, cells: &[String]) -> Self {
+    /// Orders labels as `order` does if there is one, else by number if all are numbers, else by first appearance.
+    pub fn new(column: &str, cells: &[String], order: &[String]) -> Self {
         let mut names: IndexSet<String> = cells.iter().collect::<IndexSet<_>>().into_iter().cloned().collect();
         let number = |name: &String| name.parse::<f64>().ok();
-        if names.iter().all(|name| number(name).is_some()) {
+        if !order.is_empty() {
+            let order: IndexSet<&String> = order.iter().collect();
+            names.sort_by_cached_key(|name| order.get_index_of(name));
+        } else if names.iter().all(|name| number(name).is_some()) {
             names.sort_by_cached_key(|name| (number(name).map(ordered_bits), name.clone()));
         }
         let of_rows = cells.iter().filter_map(|cell| names.get_index_of(cell)).collect();

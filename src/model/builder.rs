@@ -34,7 +34,8 @@ pub(super) struct Recipe {
 enum Given {
     /// With their shape, and whether they are truth values.
     Numbers(Vec<f64>, Vec<usize>, bool),
-    Labels(Vec<String>),
+    /// With their order, if they have one.
+    Labels(Vec<String>, Vec<String>),
 }
 
 /// A model's text with its inputs. Mistakes in any of them are reported by [`Self::build`].
@@ -118,7 +119,12 @@ impl ModelBuilder {
 
     /// Gives a column of text labels for a name in a `data` statement.
     pub fn labels(self, name: &str, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.give(name, Given::Labels(labels.into_iter().map(Into::into).collect()))
+        self.ordered_labels(name, labels.into_iter().map(Into::into).collect(), vec![])
+    }
+
+    /// The same, with the order that a parameter's elements take in place of the usual one.
+    pub fn ordered_labels(self, name: &str, labels: Vec<String>, order: Vec<String>) -> Self {
+        self.give(name, Given::Labels(labels, order))
     }
 
     /// Adds a table, JSON or `.npy` file, for the `data` statements that have no `from`.
@@ -222,17 +228,7 @@ impl ModelBuilder {
                 Some(Given::Numbers(values, shape, truth)) => {
                     Some((name.to_owned(), data::array(&origin, values.clone(), shape.clone(), *truth)?))
                 }
-                Some(Given::Labels(cells)) => Some((
-                    name.to_owned(),
-                    Column::Text(Text::new(
-                        cells,
-                        cells
-                            .iter()
-                            .map(|cell| cell.trim().parse().ok().filter(|x: &f64| x.is_finite()))
-                            .collect::<Option<_>>()
-                            .ok_or(format!("{origin} holds labels, not numbers")),
-                    )),
-                )),
+                Some(Given::Labels(cells, order)) => Some((name.to_owned(), label_column(&origin, cells, order)?)),
                 None => None,
             });
         }
@@ -276,6 +272,14 @@ impl ModelBuilder {
             None => Ok(columns),
         }
     }
+}
+
+fn label_column(origin: &str, cells: &[String], order: &[String]) -> Result<Column> {
+    let empty = cells.iter().position(|cell| cell.trim().is_empty());
+    ensure!(empty.is_none(), "{origin} has an empty label at [{}]; fill it in, or drop its row", empty.unwrap_or(0));
+    let numbers = cells.iter().map(|cell| cell.trim().parse().ok().filter(|x: &f64| x.is_finite()));
+    let numbers = numbers.collect::<Option<_>>().ok_or(format!("{origin} holds labels, not numbers"));
+    Ok(Column::Text(Text { order: Text::new(order, Err(String::new())).cells, ..Text::new(cells, numbers) }))
 }
 
 /// Reads columns by their headers, and gives them their names in the model.

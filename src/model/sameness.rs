@@ -11,7 +11,7 @@ fn is_same(a: &Column, b: &Column) -> bool {
         }
     }
     match (a, b) {
-        (Column::Text(a), Column::Text(b)) => a.cells == b.cells,
+        (Column::Text(a), Column::Text(b)) => a.cells == b.cells && a.order == b.order,
         (Column::Numbers { shape: a, .. }, Column::Numbers { shape: b, .. }) if a != b => false,
         _ => numbers(a).zip(numbers(b)).is_some_and(|(a, b)| {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b || a.is_nan() && b.is_nan())

@@ -3,10 +3,25 @@
 use super::{nan, repeat, solvers};
 use crate::archive::{Archive, exchange};
 use crate::backend::Tally;
-use crate::summary::{FORMAT_VERSION, Seconds, SliceCounts, one_of};
+use crate::summary::{FORMAT_VERSION, Marginal, Seconds, SliceCounts, one_of};
 use crate::{Device, Model, Result, Summary};
 use std::io;
 use std::time::Instant;
+
+/// A parameter's sd must span this many steps of f64.
+const MIN_STEPS: f64 = 16.0;
+
+/// A posterior that is as narrow as rounding has been stopped by the rounding.
+fn report_resolution(model: &Model, summary: &mut Summary) {
+    let is_unresolved =
+        |own: &Marginal| own.mean.zip(own.sd).is_some_and(|(mean, sd)| sd < MIN_STEPS * f64::EPSILON * mean.abs());
+    let elements = summary.parameters.iter().zip(model.pinned_elements());
+    let found: Vec<&String> =
+        elements.filter(|((_, own), is_pinned)| !is_pinned && is_unresolved(own)).map(|((name, _), _)| name).collect();
+    if let Some(which) = found.first().map(|first| one_of(first, found.len())) {
+        summary.distrust(format!("the posterior of {which} is narrower than f64 can resolve: it may be improper, as when a model with unknown noise fits its data exactly; if not, subtract a reference value from the parameter"));
+    }
+}
 
 pub(super) struct Record {
     pub seed: u64,
@@ -128,6 +143,7 @@ impl Record {
         }
         repeat::report(model, posterior, summary)?;
         nan::report(model, &self.tally, posterior, self.seed, summary)?;
+        report_resolution(model, summary);
         let undefined: Vec<&String> =
             summary.parameters.iter().filter(|(_, marginal)| marginal.mean.is_none()).map(|(name, _)| name).collect();
         if let Some(first) = undefined.first() {

@@ -1,7 +1,9 @@
 //! Likelihoods outside the model's text.
 
 use crate::support::*;
-use manychain::{Abilities, BlackBox, Calls, Device, Error, Mcmc, Model, Nested, Rows, Sampler};
+use manychain::{
+    Abilities, BlackBox, Calls, Device, Error, Mcmc, Model, Nested, Rows, RunFolder, Sampler, Sampling, Settings,
+};
 use std::sync::{Arc, Mutex};
 
 const PRIORS: &str = "a ~ normal(0, 1)\ns ~ exponential(1)\nu ~ uniform(0, 1)\nw[3] ~ dirichlet([1, 1, 1])";
@@ -132,4 +134,29 @@ fn chains_start_where_they_are_told() {
         assert_eq!(sides, [1.0, -1.0, 1.0]);
     }
     assert!(settings(&[1000.0, 0.0]).run(&Device::cpu()).unwrap_err().to_string().contains("starting point 1"));
+}
+
+#[test]
+fn a_run_is_not_resumed_with_another_function() {
+    let with_peak = |peak: f64| model("x ~ normal(0, 1)").with_likelihood(move |x| -0.5 * (x[0] - peak).powi(2));
+    let (first, second) = (with_peak(0.0), with_peak(0.05));
+    for settings in [Settings::from(Nested::new(&first).seed(1)), Mcmc::new(&first).seed(1).into()] {
+        let folder = tempfile::tempdir().unwrap();
+        let claimed = RunFolder::create(folder.path(), &first).unwrap();
+        let mut sampling = Sampling::start(settings, &Device::cpu(), Some(claimed)).unwrap();
+        sampling.step().and_then(|_| sampling.checkpoint()).unwrap();
+        drop(sampling);
+        let resume = |model| Sampling::resume(RunFolder::reopen(folder.path()).unwrap(), model, None, None).map(|_| ());
+        assert!(resume(&second).unwrap_err().to_string().contains("has changed"));
+        resume(&first).unwrap();
+    }
+}
+
+#[test]
+fn a_constant_that_swamps_the_likelihood_is_noticed() {
+    let model = model("a ~ normal(0, 10)").with_likelihood(|a| -1e17 - 0.5 * a[0] * a[0]);
+    assert!(warns(
+        Mcmc::new(&model).warmup(20).draws(20).seed(1).run(&Device::cpu()).unwrap().summary(),
+        "cannot hold"
+    ));
 }

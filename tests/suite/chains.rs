@@ -151,15 +151,31 @@ fn chains_that_cannot_converge_say_why() {
 
 #[test]
 fn draws_do_not_depend_on_threads() {
+    use Sampler::*;
     let model = Model::load("eight_schools").unwrap();
     let run = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let chains =
-            pool.install(|| Mcmc::new(&model).chains(37).warmup(20).draws(20).seed(7).run(&Device::cpu())).unwrap();
-        let nested = pool.install(|| manychain::Nested::new(&model).live(200).seed(7).run(&Device::cpu())).unwrap();
-        (chains.columns().to_vec(), nested.columns().to_vec(), nested.log_evidence())
+            [Coordinate, HitAndRun, Elliptical, Stretch, Metropolis, Tempering, Nuts, Chees, Laps].map(|sampler| {
+                let settings = Mcmc::new(&model)
+                    .sampler(sampler)
+                    .chains(if sampler == Tempering { 37 } else { 333 })
+                    .warmup(12)
+                    .draws(4)
+                    .seed(7);
+                let run = pool.install(|| settings.run(&Device::cpu())).unwrap();
+                (
+                    run.columns().to_vec(),
+                    run.stats().map(|(_, values)| values.to_vec()).collect::<Vec<_>>(),
+                    run.summary().evaluations,
+                )
+            });
+        let nested = pool.install(|| manychain::Nested::new(&model).live(600).seed(7).run(&Device::cpu())).unwrap();
+        (chains, nested.columns().to_vec(), nested.log_evidence())
     };
-    assert!(run(1) == run(3) && run(1) == run(8));
+    // With many threads, no lane takes a second chain.
+    let alone = run(1);
+    assert!(alone == run(3) && alone == run(16));
 }
 
 #[test]

@@ -89,3 +89,41 @@ fn sums_of_logarithms_keep_their_digits() {
         }
     }
 }
+
+/// With an end that depends on a parameter, or a formula that varies by element, each end takes its own nodes.
+#[test]
+fn running_integrals_are_exact_at_every_end() {
+    let ends: Vec<f64> = (0..100).map(|i| 1.0 + f64::from(i % 50).powi(3) * 1e-4).collect();
+    let cases = [
+        ("exp(-a * x)", "(exp(-a) - exp(-a * z)) / a"),
+        ("a / sqrt(x)", "2 * a * (sqrt(z) - 1)"),
+        ("a", "a * (z - 1)"),
+        ("a * z * x", "a * z * (z^2 - 1) / 2"),
+    ];
+    for (formula, exact) in cases {
+        let source = format!(
+            "data z\na ~ uniform(0.1, 2)\nfound = integrate({formula}, x, 1, z)\nderived error = max(abs(found - ({exact})) / (abs({exact}) + 1e-3))\nloglike += -1e-3 * sum(found)"
+        );
+        let model = Model::parse(&source, [("z", &ends)]).unwrap();
+        assert!(PriorCheck::new(&model, 1).unwrap().gradient_error.unwrap() < 1e-6, "{formula}");
+        for device in devices() {
+            let run = Mcmc::new(&model).chains(8).warmup(5).draws(5).seed(1).run(&device).unwrap();
+            assert!(
+                run.column("error").unwrap().iter().all(|&error| error < 1e-9),
+                "{formula}: {:?}",
+                run.column("error")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_perfect_fit_with_unknown_noise_has_no_evidence() {
+    for fit in
+        ["[1, 3, 5, 7, 9, 11, 13, 15] ~ normal(m * [0, 1, 2, 3, 4, 5, 6, 7] + c, s)", "[3, 3, 3, 3, 3] ~ normal(m, s)"]
+    {
+        let model = model(&format!("m ~ normal(0, 5)\nc ~ normal(0, 5)\ns ~ uniform(0, 1)\n{fit}"));
+        let run = Nested::new(&model).live(200).seed(1).run(&Device::cpu()).unwrap();
+        assert!(!run.summary().trusted && warns(run.summary(), "may be improper"), "{:?}", run.summary());
+    }
+}

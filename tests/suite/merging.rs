@@ -142,3 +142,14 @@ fn what_cannot_merge_is_refused_by_name() {
         assert!(error.is_bad_input() && error.to_string().contains(words), "{error}");
     }
 }
+
+#[test]
+fn chains_merge_whichever_sampler_auto_chose() {
+    let model = model("m ~ normal(0, 1)\n2 ~ normal(m, 1)");
+    let by = |(sampler, seed)| chains(Mcmc::new(&model).sampler(sampler).chains(8).draws(300), seed);
+    let merged = Run::merge(&[(Sampler::Chees, 1), (Sampler::Coordinate, 2), (Sampler::HitAndRun, 3)].map(by)).unwrap();
+    assert_mean(Run::from_bytes(&merged.to_bytes()).unwrap().summary(), "m", 1.0);
+    assert_trusted(merged.summary());
+    assert!(manychain::render::text(merged.summary()).contains("chees and coordinate and hit-and-run"));
+    merged.write_netcdf(Vec::new(), Default::default()).unwrap();
+}

@@ -22,7 +22,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
     pub(super) fn as_array(&self, value: Value<'g>, span: Span) -> Checked<Array<'g>> {
         match value {
             Value::Array(array) => Ok(array),
-            Value::Text(Text { numbers: Ok(numbers), cells }, is_single) => {
+            Value::Text(Text { numbers: Ok(numbers), cells, .. }, is_single) => {
                 Ok(Array::new(self.builder.constant(numbers), &[cells.len()][usize::from(is_single)..], false))
             }
             Value::Text(Text { numbers: Err(cause), .. }, _) => Err(span.slip(cause)),

@@ -72,7 +72,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
                 let rows = choice.indices();
                 let numbers = text.numbers.map(|numbers| rows.iter().map(|&row| numbers[row]).collect());
                 let cells = rows.iter().map(|&row| text.cells[row].clone()).collect();
-                return Ok(Value::Text(Text { cells, numbers }, choice.extent().is_none()));
+                return Ok(Value::Text(Text { cells, numbers, order: text.order }, choice.extent().is_none()));
             }
         };
         if subscripts.len() > array.shape.len() {

@@ -36,7 +36,8 @@ impl<'a, 'g> Compiler<'a, 'g> {
                         .map_err(|_| term.span.slip(format!("a size cannot be negative, but this is {size}")))?,
                 );
             } else {
-                let labels = Labels::new(self.source.quote(term.span), &self.labels(&value, term.span)?.0);
+                let order = if let Value::Text(text, _) = &value { &text.order[..] } else { &[] };
+                let labels = Labels::new(self.source.quote(term.span), &self.labels(&value, term.span)?.0, order);
                 if let Some([a, b]) = labels.synonyms() {
                     self.warnings.push(format!(
                         "line {}: the labels `{a}` and `{b}` are kept apart; if they are one, spell them alike",

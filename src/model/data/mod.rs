@@ -33,7 +33,7 @@ impl Column {
                 shape.len() <= 2
                     && shape.iter().try_fold(1usize, |size, &len| size.checked_mul(len)) == Some(values.len())
             }
-            Self::Text(Text { cells, numbers }) => numbers.iter().all(|numbers| numbers.len() == cells.len()),
+            Self::Text(Text { cells, numbers, .. }) => numbers.iter().all(|numbers| numbers.len() == cells.len()),
         }
     }
 }
@@ -44,6 +44,8 @@ pub struct Text {
     pub cells: Arc<[String]>,
     /// The cells as numbers (which do not tell all the cells apart), or where the first that is not one stands.
     pub numbers: std::result::Result<Arc<[f64]>, String>,
+    /// The labels in their order, if one was given.
+    pub order: Arc<[String]>,
 }
 
 impl Text {
@@ -53,7 +55,7 @@ impl Text {
         numbers: std::result::Result<Arc<[f64]>, String>,
     ) -> Self {
         let normal = |cell: &str| if cell.is_ascii() { cell.to_owned() } else { cell.nfc().collect() };
-        Self { cells: cells.into_iter().map(|cell| normal(cell.as_ref().trim())).collect(), numbers }
+        Self { cells: cells.into_iter().map(|cell| normal(cell.as_ref().trim())).collect(), numbers, order: [].into() }
     }
 }
 
@@ -142,6 +144,7 @@ fn identifiers(numbers: Vec<i128>) -> Option<Column> {
         Column::Text(Text {
             cells: numbers.iter().map(i128::to_string).collect(),
             numbers: Ok(numbers.iter().map(|&number| number as f64).collect()),
+            order: [].into(),
         })
     })
 }

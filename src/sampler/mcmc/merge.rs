@@ -49,9 +49,15 @@ pub(crate) fn merge(runs: &[Named<ChainRun>], model: &Model, mut summary: Summar
     let length = runs.iter().map(|(_, run)| run.draws()).min().unwrap_or(1);
     let fittings = fit(runs, length)?;
     fittings.iter().for_each(|fitting| fitting.report(length, &mut summary));
+    let mut stats = fittings[0].details.stats.clone();
+    let width = runs[0].1.kept.width() - stats.len();
+    if fittings.iter().any(|own| own.details.stats != stats) {
+        summary.notes.push("the runs' samplers record different statistics of each draw, so those are left out".into());
+        (stats, summary.gradient, summary.acceptance) = (vec![], None, None);
+    }
     let column = |k: usize| fittings.iter().flat_map(|fitting| fitting.column(k, length)).collect();
     let kept = Kept {
-        columns: (0..runs[0].1.kept.width()).into_par_iter().map(column).collect(),
+        columns: (0..width + stats.len()).into_par_iter().map(column).collect(),
         chains: fittings.iter().map(|own| own.pieces * own.run.chains()).sum(),
         length,
         thin: fittings.iter().map(|own| own.run.kept.thin).min().unwrap_or(1),
@@ -74,7 +80,7 @@ pub(crate) fn merge(runs: &[Named<ChainRun>], model: &Model, mut summary: Summar
         warmup: fittings.iter().map(|own| own.details.warmup).min().unwrap_or(0),
         draws: length * kept.thin,
         thin: kept.thin,
-        stats: fittings[0].details.stats.clone(),
+        stats,
     });
     Diagnosis::in_groups(model, ends, summary.moves.is_some(), &kept).write(model, &mut summary);
     let mut run = ChainRun::new(model, summary, kept);
@@ -98,7 +104,6 @@ fn fit<'a>(runs: &[Named<'a, ChainRun>], length: usize) -> Result<Vec<Fitting<'a
                 names[0],
                 names[1]
             );
-            ensure!(details.stats == first.details.stats, "{} and {name} record different statistics", first.name);
         }
         let (times, can_cut) = (run.draws() / length, details.superchains.is_none() && length >= SHORTEST_PIECE);
         let (pieces, stride) = if can_cut { (times, 1) } else { (1, times) };

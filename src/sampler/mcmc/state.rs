@@ -6,7 +6,7 @@ use super::walk::{Step, Walk};
 use super::{ChainRun, Mcmc, approximate};
 use crate::archive::{Archive, exchange, misread};
 use crate::sampler::record::Record;
-use crate::sampler::{Progress, in_pool};
+use crate::sampler::{Progress, in_pool, repeat};
 use crate::{Device, Result};
 use std::io;
 use std::time::Instant;
@@ -43,7 +43,7 @@ impl Phase {
     pub fn new(plan: Plan, start: Start, record: &mut Record) -> Result<Self> {
         let Some(method) = plan.method.clone() else { return Ok(Self::Ended(approximate::run(&plan, record)?.into())) };
         let (started, transition) = (Instant::now(), method.start(&plan, start, record)?);
-        let walk = Walk::new(plan, transition, &record.device)?;
+        let walk = Walk::new(plan, transition, &record.device);
         record.seconds.setup += started.elapsed().as_secs_f64();
         Ok(Self::Walking(walk.into()))
     }
@@ -168,6 +168,11 @@ impl<'a> McmcState<'a> {
         record.exchange(archive).map_err(misread)?;
         if let Phase::Walking(walk) = &mut phase {
             walk.exchange(archive).map_err(misread)?;
+            let (model, records) = (&walk.plan.model, walk.latest.chunks(walk.latest.len() / walk.plan.chains));
+            repeat::check_unchanged(
+                model,
+                records.map(|record| (&record[..model.dimension], record[model.dimension])),
+            )?;
         }
         Ok(Self { settings: settings.clone(), choices, record, phase })
     }

@@ -7,14 +7,14 @@ use crate::analysis::Estimate;
 use crate::error::ensure;
 use crate::summary::{MergeDetails, MergedPart, RefinedEvidence};
 use crate::{Error, Result, Summary};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::borrow::Borrow;
 
 /// A run, and what messages call it.
 pub(super) type Named<'a, R> = (&'a str, &'a R);
 
 impl Run {
-    /// Makes one run, with smaller errors, of independent runs of one model by one sampler.
+    /// Makes one run, with smaller errors, of independent runs of one model.
     ///
     /// It is trusted only if they all are, and agree. Different models or data, and equal seeds, are refused.
     pub fn merge(runs: &[impl Borrow<Self>]) -> Result<Self> {
@@ -56,6 +56,11 @@ impl Run {
     }
 }
 
+/// These merge whatever moved them, as they must if `auto` chose differently for different seeds.
+fn is_of_plain_chains(summary: &Summary) -> bool {
+    summary.mcmc.is_some() && summary.moves.is_none() && summary.tempering.is_none()
+}
+
 fn check(runs: &[Named<Run>]) -> Result<()> {
     ensure!(runs.len() >= 2, "merging takes two or more runs, not {}", runs.len());
     let ((first_name, first), mut seeds) = (runs[0], IndexMap::new());
@@ -67,8 +72,8 @@ fn check(runs: &[Named<Run>]) -> Result<()> {
         }
         let [expected, sampler] = [first, run].map(|run| &run.summary().sampler);
         ensure!(
-            sampler == expected,
-            "{first_name} is by the {expected} sampler and {name} by {sampler}; only runs of one sampler merge"
+            sampler == expected || [first, run].iter().all(|run| is_of_plain_chains(run.summary())),
+            "{first_name} is by the {expected} sampler and {name} by {sampler}; those do not merge"
         );
         for MergedPart { seed, .. } in run.summary().parts() {
             if let Some(earlier) = seeds.insert(seed, name) {
@@ -93,6 +98,8 @@ fn totals(runs: &[Named<Summary>]) -> Summary {
     if runs.iter().any(|(_, own)| own.precision == "f32") {
         total.precision = "f32".into();
     }
+    let samplers: IndexSet<&str> = runs.iter().flat_map(|(_, own)| own.sampler.split(" and ")).collect();
+    total.sampler = Vec::from_iter(samplers).join(" and ");
     total.version = env!("CARGO_PKG_VERSION").into();
     (total.warnings, total.notes) = (carried(runs, |own| &own.warnings), carried(runs, |own| &own.notes));
     for (name, _) in runs.iter().filter(|(_, own)| !own.trusted) {

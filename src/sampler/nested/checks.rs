@@ -15,7 +15,7 @@ const WINDOW: [usize; 2] = [64, 512];
 /// since separate modes cause it too, and no number of steps cures that.
 const GROWTH: usize = 32;
 const GROWTH_FOR_MODES: usize = 4;
-/// Steps halve after this many easy windows in a row.
+/// Steps halve after this many easy windows in a row, and after twice as many each time that they have.
 const EASY_WINDOWS: usize = 3;
 
 pub(super) struct Batch<'a> {
@@ -62,6 +62,7 @@ pub(super) struct Checks {
     adapts: bool,
     pub has_been_slow: bool,
     easy_windows: usize,
+    patience: usize,
     /// The parents' and the children's coordinates and likelihood ranks, in the current window.
     points: [Vec<f64>; 2],
     ranks: [Vec<f64>; 2],
@@ -81,6 +82,7 @@ impl Checks {
             adapts,
             has_been_slow: false,
             easy_windows: 0,
+            patience: EASY_WINDOWS,
             points,
             ranks,
             insertion,
@@ -160,7 +162,7 @@ impl Checks {
         let noise = 1.0 / (pairs as f64).sqrt();
         let is_slow = memory.rank > 0.1 + 3.0 * noise || memory.recall > 0.25 || self.insertion[1].z().abs() > 4.0;
         self.has_been_slow |= is_slow;
-        let is_sticky = memory.coordinate > 0.3 + 3.0 * noise;
+        let is_sticky = memory.coordinate > 0.15 + 3.0 * noise;
         let is_easy = memory.rank < 2.0 * noise && memory.recall < 0.1 && memory.coordinate < 0.1 + 2.5 * noise;
         self.easy_windows = if is_easy { self.easy_windows + 1 } else { 0 };
         let limit = self.first_steps
@@ -173,7 +175,10 @@ impl Checks {
             };
         let steps = match self.steps {
             steps if steps < limit => 2 * steps,
-            steps if self.easy_windows >= EASY_WINDOWS && steps > self.first_steps => steps / 2,
+            steps if self.easy_windows >= self.patience && steps > self.first_steps => {
+                self.patience *= 2;
+                steps / 2
+            }
             _ => return,
         };
         (self.steps, self.easy_windows, self.insertion[1]) = (steps, 0, Insertion::default());

@@ -2,11 +2,12 @@
 
 use super::descent::{Descent, Outcome};
 use super::{Nested, NestedRun, Plan, run};
-use crate::analysis::moments::{log_add_exp, quantile};
+use crate::analysis::moments::quantile;
 use crate::archive::{Archive, misread};
 use crate::model::EXCLUDED;
+use crate::numeric::log_add_exp;
 use crate::sampler::record::Record;
-use crate::sampler::{Progress, in_pool};
+use crate::sampler::{Progress, in_pool, repeat};
 use crate::{Device, Model, Result};
 use std::io;
 use std::time::Instant;
@@ -86,6 +87,10 @@ impl NestedState {
         archive.item(&mut refinement).and_then(|()| record.exchange(archive)).map_err(misread)?;
         let model = settings.model.at_refinement(refinement)?;
         let descent = Descent::restore(&model, plan, &record, archive)?;
+        repeat::check_unchanged(
+            &model,
+            descent.live.coordinates.chunks(model.dimension).zip(descent.live.likelihoods.iter().copied()),
+        )?;
         Ok(Self { model, plan, record, descent, is_at_depth: false, run: None })
     }
 
