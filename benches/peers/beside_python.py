@@ -64,14 +64,16 @@ def ensemble_rows(*_: object) -> Iterator[Row]:
             run, ess = sample([model], sampler=sampler, moves=move, chains=WALKERS, draws=1000, device="cpu")
         theirs, case = peer_rate(peer, thin, progress=False), f"{name}, {move} move, gauss32, ESS/s"
         yield Row(case, ess / run.sampling_seconds, theirs, target, *moment_check(run.summary, "x[0]", 1))
-        for own in ("auto", sampler):
-            options: Any = {} if own == "auto" else {"sampler": sampler, "moves": move, "chains": WALKERS}
-            fit = package.sample(
-                package.Model(log_density=gauss32_density, ndim=32, vectorized=True), seed=1, **options
-            )
+        ways: dict[str, Any] = {
+            "the same move": {"sampler": sampler, "moves": move, "chains": WALKERS},
+            "our default sampler and as many chains": {"chains": WALKERS},
+            "all our defaults": {},
+        }
+        for way, options in ways.items() if target else ():
+            density = package.Model(log_density=gauss32_density, ndim=32, vectorized=True)
+            fit = package.sample(density, seed=1, **options)
             rate = least_ess(np.moveaxis(fit["x"], -1, 0)) / fit.summary["seconds"]["sampling"]
-            case = f"the same NumPy density, with our `{own}`"
-            yield Row(case, rate, theirs, 3, *moment_check(fit.summary, "x[0]", 1))
+            yield Row(f"from NumPy, with {way}", rate, theirs, 3, *moment_check(fit.summary, "x[0]", 1))
 
 
 def line_prior(unit: Floats) -> Floats:

@@ -13,6 +13,8 @@ _SCALAR_HINT = "; if it takes one point at a time, pass `vectorized=False`"
 
 
 def _numbers(what: str, result: Any, shape: tuple[int, ...], hint: str = "") -> Floats:
+    if type(result) is np.ndarray and result.shape == shape and result.dtype.char == "d":
+        return result
     if hasattr(result, "detach"):
         result = result.detach().cpu()
     if isinstance(result, np.ma.MaskedArray):

@@ -30,13 +30,17 @@ class BlackBox:
     def open(self, wants_gradient: bool) -> Callable[[Tickets, Floats], tuple[Tickets, Floats]]:
         """A function from tickets and their points to at least one ticket and its answer."""
 
+        def answer(rows: Floats) -> Floats:
+            answers = self.function(rows, wants_gradient)
+            self.watcher.count(len(rows))
+            return answers.ravel()
+
         def call(tickets: Tickets, values: Floats) -> tuple[Tickets, Floats]:
-            rows, parts = values.reshape(len(tickets), self.function.layout.width), []
+            rows = values.reshape(len(tickets), -1)
+            if self.function.is_vectorized:
+                return tickets, answer(rows)
             # One point at a time keeps the progress bar moving.
-            for part in [rows] if self.function.is_vectorized else rows[:, None]:
-                parts.append(self.function(part, wants_gradient))
-                self.watcher.count(len(part))
-            return tickets, np.concatenate(parts, axis=None)
+            return tickets, np.concatenate([answer(row) for row in rows[:, None]])
 
         return call
 

@@ -145,18 +145,28 @@ impl Inquiry<'_> {
 
     fn screen(&mut self) -> Vec<usize> {
         let Evaluator { program, width, limits, .. } = self.evaluator;
-        let (mut points, mut excluded) = (Vec::new(), Vec::new());
+        let (mut points, mut excluded) = (Vec::with_capacity(self.fresh.len() * self.evaluator.dimension), Vec::new());
+        self.unsent.tickets.reserve(self.fresh.len());
+        self.unsent.numbers.reserve(self.fresh.len() * limits.len());
         self.fresh.iter().for_each(|&ticket| points.extend_from_slice(self.point(ticket)));
         for (ticket, row) in self.fresh.drain(..).zip(program.evaluate(&points).chunks(program.width())) {
             let (own, arguments) = (&mut self.rows[ticket * width..][..*width], &row[*width..]);
             own.copy_from_slice(&row[..*width]);
-            if arguments.iter().any(|value| value.is_nan()) {
+            if arguments.iter().filter(|value| value.is_nan()).count() > 0 {
                 own[0] = f64::NEG_INFINITY;
             }
             if (LogDensity { prior: own[0], likelihood: own[1] }).is_possible() {
                 self.is_awaited[ticket] = true;
                 self.unsent.tickets.push(ticket);
-                self.unsent.numbers.extend(arguments.iter().zip(limits).map(|(x, [low, high])| x.max(*low).min(*high)));
+                self.unsent.numbers.extend(arguments.iter().zip(limits).map(|(&x, &[low, high])| {
+                    if x < low {
+                        low
+                    } else if x > high {
+                        high
+                    } else {
+                        x
+                    }
+                }));
             } else {
                 excluded.push(ticket);
             }
