@@ -5,19 +5,13 @@
 //! element's *strength*, its prior's variance over its posterior's, tells which.
 
 use super::{Family, Model, Parameter};
-use statrs::statistics::{Data, OrderStatistics};
+use crate::numeric::robust;
 
 /// An element changes its form only if its strength is outside this range, in which both do about as well.
 const EVEN: [f64; 2] = [1.6, 2.8];
 /// With less strength than this in all, the data do not rule out a scale near 0. Only scores reach that
 /// neck, and one centred element closes it.
 const NECK_STRENGTH: f64 = 60.0;
-
-/// The median and the variance, from quartiles, which a few stuck chains do not move.
-fn robust(values: impl Iterator<Item = f64>) -> [f64; 2] {
-    let mut finite = Data::new(values.filter(|value| value.is_finite()).collect::<Vec<_>>());
-    [finite.median(), (finite.interquartile_range() / 1.349).powi(2)]
-}
 
 fn has_neck(strengths: &[f64]) -> bool {
     strengths.iter().map(|strength| strength - 1.0).sum::<f64>() < NECK_STRENGTH

@@ -122,3 +122,17 @@ fn nan_beyond_an_edge_that_the_density_falls_toward_is_not_trusted() {
     let fit = Mcmc::new(&model).seed(1).run(&Device::cpu()).unwrap();
     assert!(!fit.summary().trusted && warns(fit.summary(), "border real posterior mass"));
 }
+
+#[test]
+fn one_chain_in_thousands_that_is_far_out_does_not_widen_the_posterior() {
+    // The tails are so flat that a chain drifts home over thousands of draws.
+    let model = model("a ~ student_t(30, 0, 1)\nb ~ normal(0, 1)");
+    let starts: Vec<f64> = (0..1024).map(|i| if i == 600 { 1e6 } else { f64::from(i).sin() }).collect();
+    let chains = || Mcmc::new(&model).sampler(Sampler::Chees).starts(starts.clone()).chains(512).draws(512).seed(1);
+    for device in devices() {
+        let fit = chains().run(&device).unwrap();
+        assert_trusted(fit.summary());
+        assert!((mean_and_sd(fit.column("a").unwrap()).1 - (30.0f64 / 28.0).sqrt()).abs() < 0.05);
+    }
+    assert!(warns(chains().warmup(0).run(&Device::cpu()).unwrap().summary(), "still far from the rest"));
+}

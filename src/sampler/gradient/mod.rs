@@ -1,6 +1,7 @@
 //! The gradient samplers, and the warm-up that they share. It pools all the chains, so the more there
 //! are, the sooner it ends.
 
+mod laggards;
 mod metric;
 mod nuts;
 mod step_size;
@@ -26,6 +27,8 @@ use step_size::StepSize;
 
 /// The metric is learnt in this share of the warm-up. The rest tunes the step to it.
 const METRIC_SHARE: f64 = 0.7;
+/// In this part of the warm-up, a chain that lags far behind moves to another's point.
+const RESCUES: std::ops::Range<f64> = 0.4..0.9;
 /// A window keeps about this many draws, or this many for each dimension, within this many numbers.
 const WINDOW_DRAWS: [usize; 3] = [1024, 8, 1 << 21];
 /// A run is not trusted if more than these shares of its draws diverged, or filled their trees.
@@ -126,6 +129,7 @@ pub(super) struct Gradient<D: Dynamics> {
     step: StepSize,
     window: Window,
     warmup: [usize; 2],
+    rescued: usize,
 }
 
 impl<D: Dynamics> Gradient<D> {
@@ -159,6 +163,7 @@ impl<D: Dynamics> Gradient<D> {
             step,
             window: Window::new(0, 0, 0, 1),
             warmup: [0; 2],
+            rescued: 0,
         })
     }
 
@@ -178,6 +183,24 @@ impl<D: Dynamics> Gradient<D> {
             if self.settings.metric == Metric::Dense { wanted.max(3 * dimension + 30) } else { wanted },
         );
         self.step.slowdowns.resize(if now < last && self.settings.fixed_step.is_none() { self.count } else { 0 }, 1.0);
+    }
+
+    /// Their records change too, since a checkpoint takes its points from those.
+    fn rescue(&mut self, records: &mut [f64], draws: usize) -> Result<()> {
+        let seen = Seen { records, chains: self.count, first_draw: 0, draws };
+        let found = laggards::find(&chain_means::<D::Machine>(seen, "energy"), self.periods.len());
+        if found.is_empty() {
+            return Ok(());
+        }
+        let length = records.len() / self.count;
+        for &chain in &found {
+            let other = laggards::neighbour(chain, &found, self.count);
+            records.copy_within(other * length..(other + 1) * length, chain * length);
+            self.step.slowdowns.get_mut(chain).into_iter().for_each(|share| *share = 1.0);
+        }
+        self.rescued += found.len();
+        let last = |chain: &[f64]| chain[length - length / draws..][..self.periods.len()].to_vec();
+        self.chains.set_points(&records.chunks(length).flat_map(last).collect::<Vec<_>>())
     }
 
     fn step_size(&self, stage: Stage) -> f64 {
@@ -231,7 +254,11 @@ impl<D: Dynamics> Transition for Gradient<D> {
     }
 
     fn run(&mut self, job: Job, records: &mut [f64]) -> Result<Tally> {
-        self.chains.run(job, records)
+        let tally = self.chains.run(job, records)?;
+        if RESCUES.contains(&self.stage((job.first_draw + job.draws) as usize).progress) {
+            self.rescue(records, job.draws as usize)?;
+        }
+        Ok(tally)
     }
 
     fn adapt(&mut self, seen: Seen) -> Result<u64> {
@@ -269,7 +296,7 @@ impl<D: Dynamics> Transition for Gradient<D> {
     }
 
     fn exchange(&mut self, archive: &mut Archive) -> io::Result<()> {
-        exchange!(archive: self.dynamics, self.whitening, self.step, self.window, self.warmup)?;
+        exchange!(archive: self.dynamics, self.whitening, self.step, self.window, self.warmup, self.rescued)?;
         self.chains.exchange(archive)
     }
 
@@ -317,6 +344,22 @@ impl<D: Dynamics> Transition for Gradient<D> {
         let stuck = acceptances.chunks(length).filter(|chain| length >= 20 && mean(chain) < STUCK).count();
         if stuck > 0 {
             summary.distrust(format!("{stuck} of {chains} chains are stuck, accepting almost nothing; use more `--warmup` or a higher `--target-acceptance`"));
+        }
+        let first_energies = stat::<D::Machine>("energy")
+            .iter()
+            .flat_map(|&at| stats[at].iter().step_by(length))
+            .copied()
+            .collect::<Vec<_>>();
+        if let late @ 1.. = laggards::find(&first_energies, self.periods.len()).len() {
+            summary.distrust(format!(
+                "{late} of {chains} chains were still far from the rest after the warm-up; use more `--warmup`"
+            ));
+        }
+        if self.rescued > 0 {
+            summary.notes.push(format!(
+                "{} times in the warm-up, a chain that lagged far behind moved to another's point",
+                self.rescued
+            ));
         }
         summary.gradient = Some(details);
     }
