@@ -171,6 +171,8 @@ fn slips_name_their_cause_line_and_column() {
         ("m ~ flat()\nu = interp(m, [0, 1, 1], [1, 2, 3])", 2, 5, "distinct"),
         ("m ~ flat()\nu = integrate(m, 0, 1)", 2, 5, "integrate(formula, x, lo, hi)"),
         ("m ~ flat()\nu = root(sum([1, 2] * x) - [m, 1], x, 1, 9)", 2, 10, "each element by itself"),
+        ("m ~ flat()\nu = integrate(m * sum([x, x^2]), x, 0, [1, 2, 3])", 2, 15, "each element by itself"),
+        ("m ~ flat()\nu = integrate(cumsum(x), x, m, [k for k in 0..70])", 2, 15, "each element by itself"),
         ("m ~ flat()\nu = root(x^2 + 1, x, 0, 1)", 2, 5, "does not change sign"),
         ("m ~ flat()\nf(t, z) = m\nu = ode(f, 1, 0, [1, -1])", 3, 18, "row 2"),
         ("m ~ flat()\nf(t, z) = m\nu = ode(f, [1, 2], 0, [1])", 3, 9, "the state is a vector of 2"),

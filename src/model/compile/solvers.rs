@@ -77,6 +77,34 @@ impl<'a, 'g> Compiler<'a, 'g> {
         Ok(ends.map(|end| Array { expr: end.across(&both.shape), ..both.clone() }))
     }
 
+    /// Refuses a formula whose first or last element notices where the others are: at `here`, or at `there`.
+    fn check_apart(
+        &mut self,
+        solver: &str,
+        formula: &'a Term,
+        name: &'a str,
+        here: Array<'g>,
+        there: Expr<'g>,
+    ) -> Checked<()> {
+        let (len, builder, own) = (here.expr.len(), self.builder, here.expr);
+        if len < 2 {
+            return Ok(());
+        }
+        let mut probe = |x: Expr<'g>| {
+            let x = Array { expr: x.unknown(), random: true, ..here.clone() };
+            let value = self.with_local(name, x, |compiler| compiler.array(formula))?;
+            Ok(self.probe(value.expr).unwrap_or_default())
+        };
+        let alone = probe(own)?;
+        let first = probe(builder.concat(&[own.slice(0, 1, 1), there.slice(1, 1, len - 1)]))?;
+        let last = probe(builder.concat(&[there.slice(0, 1, len - 1), own.slice(len - 1, 1, 1)]))?;
+        let mut pairs = alone.first().zip(first.first()).into_iter().chain(alone.last().zip(last.last()));
+        if pairs.any(|(alone, mixed)| (alone - mixed).abs() > 1e-6 * alone.abs().max(mixed.abs())) {
+            return Err(formula.span.slip(format!("`{solver}` takes each element by itself, so `{name}` cannot go into a sum here; write `[{solver}(...) for i in 0..N]`")));
+        }
+        Ok(())
+    }
+
     pub(super) fn integrate(
         &mut self,
         [formula, variable, low, high]: &'a [Term; 4],
@@ -89,6 +117,10 @@ impl<'a, 'g> Compiler<'a, 'g> {
         }
         let (is_endless, wide) = (is_infinite(&low) || is_infinite(&high), self.inputs.refinement > 0);
         let panels = self.refined(if is_endless { INFINITE_PANELS << (2 * u32::from(wide)) } else { 1 }, span);
+        let len = low.shape.iter().product();
+        let [here, there] =
+            [0.3, 0.6].map(|share| stretch(low.expr, high.expr, self.builder.number(share), false)[0].repeat_to(len));
+        self.check_apart("integrate", formula, name, low.map(|_| here), there)?;
         if let Some(running) = Running::new(low.expr, high.expr, panels).filter(|_| high.shape.len() == 1)
             && let Some(heights) = self.heights(formula, name, running.nodes())
         {
@@ -96,7 +128,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
         }
         let scan = self.builder.scan(panels);
         let panel = if panels == 1 { self.builder.number(0.0) } else { scan.step(|step| step as f64) };
-        let (mut total, len) = (Array::scalar(self.builder.number(0.0)), low.shape.iter().product());
+        let mut total = Array::scalar(self.builder.number(0.0));
         for (point, weight) in gauss_legendre() {
             let [x, slope] = stretch(low.expr, high.expr, (panel + point) / panels as f64, wide);
             let height = self.with_local(name, low.map(|_| x.repeat_to(len)), |compiler| compiler.array(formula))?;
@@ -133,6 +165,7 @@ impl<'a, 'g> Compiler<'a, 'g> {
         }
         let [low, high] =
             [low, high].map(|end| if end.expr.len() == 1 { end.expr } else { end.across(&like.shape) }.repeat_to(len));
+        self.check_apart("root", formula, name, like.map(|_| low), high)?;
         let steps = self.refined(ROOT_STEPS, span);
         let mut at = |x: Expr<'g>| {
             let x = x.unknown();
@@ -141,8 +174,6 @@ impl<'a, 'g> Compiler<'a, 'g> {
             Ok((value.expr.repeat_to(len), value.expr.slope_against(x).held()))
         };
         let (at_low, at_high) = (like.expr, at(high)?.0);
-        // The first element must not notice where the others are.
-        let at_mixed = at(builder.concat(&[low.slice(0, 1, 1), high.slice(1, 1, len - 1)]))?.0;
         let (rises, falls) =
             (at_low.at_most(0.0).and(at_high.at_least(0.0)), at_low.at_least(0.0).and(at_high.at_most(0.0)));
 
@@ -163,10 +194,6 @@ impl<'a, 'g> Compiler<'a, 'g> {
         // A pole changes sign too, but the formula grows toward it.
         let is_pole = value.abs().above(at_low.abs().max(at_high.abs()));
         let found = is_pole.select(f64::NAN, found).steered(-value * slope.reciprocal()).settled();
-        let [alone, together] = [at_low, at_mixed].map(|value| self.probe(value.slice(0, 1, 1)).unwrap_or_default());
-        if alone.iter().zip(together).any(|(alone, together)| (alone - together).abs() > 1e-6 * (1.0 + alone.abs())) {
-            return Err(formula.span.slip(format!("`root` solves for each element by itself, so `{name}` cannot go into a sum here; write `[root(...) for i in 0..N]`")));
-        }
         if let Some(at) = found.values().and_then(|values| values.iter().position(|value| value.is_nan())) {
             return Err(span.slip(format!("the formula does not change sign between these ends in {}", like.place(at))));
         }
