@@ -11,6 +11,14 @@ fn is_nan(density: &LogDensity) -> bool {
     density.prior.is_finite() && (density.likelihood.is_nan() || density.likelihood == f64::INFINITY)
 }
 
+/// For points that the host has evaluated. A backend counts its own.
+pub(super) fn count(points: &[f64], densities: &[LogDensity], tally: &mut Tally) {
+    for (point, _) in points.chunks(points.len() / densities.len()).zip(densities).filter(|found| is_nan(found.1)) {
+        tally.nans += 1;
+        tally.nan_point.get_or_insert_with(|| point.to_vec());
+    }
+}
+
 pub(super) fn report(model: &Model, tally: &Tally, posterior: &[f64], seed: u64, summary: &mut Summary) -> Result<()> {
     let Some(point) = &tally.nan_point else { return Ok(()) };
     let example = model.blame(point, |value| value.is_nan() || value == f64::INFINITY);

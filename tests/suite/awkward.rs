@@ -136,3 +136,20 @@ fn one_chain_in_thousands_that_is_far_out_does_not_widen_the_posterior() {
     }
     assert!(warns(chains().warmup(0).run(&Device::cpu()).unwrap().summary(), "still far from the rest"));
 }
+
+#[test]
+fn pathfinder_counts_a_mode_once_wherever_the_circle_is_cut_and_however_many_paths_there_are() {
+    for (strength, paths) in [(20, 32), (20, 200), (1, 32)] {
+        let source =
+            format!("phi ~ uniform(0, 2 * pi) periodic\nloglike += {strength} * cos(2 * phi)\nderived c = cos(phi)");
+        let fit = Mcmc::new(&model(&source)).sampler(Sampler::Pathfinder).chains(paths).seed(1).run(&Device::cpu());
+        assert_mean(fit.unwrap().summary(), "c", 0.0);
+    }
+}
+
+#[test]
+fn pathfinder_reports_nan() {
+    let model = model("a ~ normal(0, 1)\nloglike += 0.001 * sqrt(a + 1)");
+    let fit = Mcmc::new(&model).sampler(Sampler::Pathfinder).seed(1).run(&Device::cpu()).unwrap();
+    assert!(warns(fit.summary(), "NaN") && !fit.summary().trusted);
+}

@@ -6,8 +6,8 @@ use super::{ChainRun, starts};
 use crate::analysis::{MAX_PARETO_K, resample, resample_rows};
 use crate::sampler::pathfinder::Paths;
 use crate::sampler::record::Record;
-use crate::sampler::refine;
 use crate::sampler::weighted::Weighted;
+use crate::sampler::{nan, refine};
 use crate::summary::{PathfinderDetails, finite};
 use crate::{Device, Result, random};
 use rand::seq::SliceRandom;
@@ -28,8 +28,10 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     let (reporter, weights) = (model.reporter(), &smoothed.weights);
     let (width, mut rows) = (reporter.width(), reporter.evaluate(&points));
     model.derive_outside(&mut rows)?;
+    let densities = model.evaluator().densities(&points)?;
+    nan::count(&points, &densities, &mut record.tally);
     rows.chunks_mut(width)
-        .zip(model.evaluator().densities(&points)?)
+        .zip(densities)
         .for_each(|(row, density)| row[width - 1] += density.likelihood + model.likelihood.offset);
     let columns: Vec<Vec<f64>> =
         (0..width - 1).map(|k| rows.iter().skip(k).step_by(width).copied().collect()).collect();
@@ -59,6 +61,6 @@ pub(super) fn run(plan: &Plan, record: &mut Record) -> Result<ChainRun> {
     chosen.shuffle(&mut random::stream(seed, [random::RESAMPLING, 1]));
     let mut kept = Kept::new(1, chosen.len(), width);
     kept.add(&chosen.iter().flat_map(|&row| &rows[row * width..][..width]).copied().collect::<Vec<_>>(), 0);
-    record.close(model, &[], &mut summary)?;
+    record.close(model, &posterior, &mut summary)?;
     Ok(ChainRun::new(&plan.given, summary, kept))
 }

@@ -4,11 +4,13 @@ use super::Init;
 use super::plan::Plan;
 use crate::analysis::Diagnoser;
 use crate::error::ensure;
-use crate::sampler::pathfinder::{Path, Paths, distinct};
+use crate::random::{self, Rng};
+use crate::sampler::pathfinder::{Path, Paths};
 use crate::sampler::prior_check::likelihood_span;
 use crate::sampler::record::Record;
-use crate::{Model, Result, random};
+use crate::{Model, Result};
 use rand::RngExt;
+use rand_distr::Gumbel;
 
 /// Pathfinder's paths, and the draws that it offers for each one taken, when it only prepares a run.
 const PATHS: usize = 8;
@@ -73,6 +75,21 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
     }
     found.truncate(wanted * dimension);
     Ok(found)
+}
+
+/// Up to `count` different rows of `points`, chosen without replacement by their weights' logarithms.
+fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &mut Rng) -> Vec<f64> {
+    let (noise, dimension) =
+        (Gumbel::new(0.0, 1.0).expect("the scale is positive"), points.len() / log_weights.len().max(1));
+    let mut keyed: Vec<(f64, usize)> = log_weights.iter().map(|weight| weight + rng.sample(noise)).zip(0..).collect();
+    keyed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    keyed
+        .iter()
+        .take(count)
+        .filter(|(key, _)| key.is_finite())
+        .flat_map(|(_, row)| &points[row * dimension..][..dimension])
+        .copied()
+        .collect()
 }
 
 /// `count` distinct draws from Pathfinder, in the plan's coordinates.

@@ -1,5 +1,6 @@
 //! A Gaussian whose covariance is a diagonal with a few directions stretched.
 
+use crate::analysis::moments::wrap;
 use crate::graph::special::LN_SQRT_2PI;
 use crate::random::Rng;
 use nalgebra::{DMatrix, DVector};
@@ -23,10 +24,20 @@ impl Gaussian {
         noise.column_iter().map(|z| -0.5 * z.norm_squared() - constant).collect()
     }
 
-    pub fn log_densities(&self, points: &[f64]) -> Vec<f64> {
+    /// The density repeats along a periodic coordinate, so a Gaussian counts only in the one period around its mean.
+    pub fn is_within_a_period(&self, point: &[f64], periods: &[[f64; 2]]) -> bool {
+        periods
+            .iter()
+            .enumerate()
+            .all(|(i, &[_, period])| period == 0.0 || 2.0 * (point[i] - self.mean[i]).abs() < period)
+    }
+
+    /// At each point's copy in that period.
+    pub fn log_densities(&self, points: &[f64], periods: &[[f64; 2]]) -> Vec<f64> {
         let dimension = self.mean.len();
         let scaled = DMatrix::from_fn(dimension, points.len() / dimension, |i, j| {
-            (points[j * dimension + i] - self.mean[i]) / self.sd[i]
+            let (offset, period) = (points[j * dimension + i] - self.mean[i], periods[i][1]);
+            (if period > 0.0 { wrap(offset, 0.0, period) } else { offset }) / self.sd[i]
         });
         self.log_densities_of_noise(&(&self.axes * (&self.shrink * (self.axes.transpose() * &scaled)) + scaled))
     }

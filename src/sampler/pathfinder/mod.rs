@@ -12,15 +12,11 @@ use crate::{LogDensity, Model, Result};
 use climb::Climb;
 use gaussian::Gaussian;
 use nalgebra::DMatrix;
-use rand::RngExt;
-use rand_distr::Gumbel;
 use rayon::prelude::*;
 
 const ELBO_DRAWS: usize = 16;
 /// Paths whose slopes are evaluated together, which fills the SIMD lanes.
 const ABREAST: usize = 8;
-/// Draws are weighed against the mixture of this many paths' Gaussians, which bounds the cost.
-const MIXED: usize = 64;
 
 /// One path's draws from its best Gaussian, in unconstrained coordinates.
 pub(super) struct Path {
@@ -32,23 +28,9 @@ pub(super) struct Path {
 
 pub(super) struct Paths {
     pub paths: Vec<Path>,
+    periods: Vec<[f64; 2]>,
     pub evaluations: u64,
     pub gradients: u64,
-}
-
-/// Up to `count` different rows of `points`, chosen without replacement by their weights' logarithms.
-pub(super) fn distinct(points: &[f64], log_weights: &[f64], count: usize, rng: &mut Rng) -> Vec<f64> {
-    let (noise, dimension) =
-        (Gumbel::new(0.0, 1.0).expect("the scale is positive"), points.len() / log_weights.len().max(1));
-    let mut keyed: Vec<(f64, usize)> = log_weights.iter().map(|weight| weight + rng.sample(noise)).zip(0..).collect();
-    keyed.sort_by(|a, b| b.0.total_cmp(&a.0));
-    keyed
-        .iter()
-        .take(count)
-        .filter(|(key, _)| key.is_finite())
-        .flat_map(|(_, row)| &points[row * dimension..][..dimension])
-        .copied()
-        .collect()
 }
 
 /// A path on its way, with the best of its Gaussians so far.
@@ -130,6 +112,7 @@ impl Paths {
         let paths = ascents.par_iter_mut().map(|own| own.finish(draws)).collect::<Result<_>>()?;
         Ok(Self {
             paths,
+            periods: model.periods(),
             evaluations: gradients + ascents.iter().map(|own| own.evaluations as u64).sum::<u64>(),
             gradients,
         })
@@ -138,17 +121,22 @@ impl Paths {
     /// All the draws, with their smoothed weights.
     pub fn pooled(&self) -> Result<(Vec<f64>, SmoothedWeights)> {
         // Against its own Gaussian alone, a mode would weigh as many times as paths reached it.
-        let groups = self.paths.len().div_ceil(MIXED);
-        let against_mixture = |(at, path): (usize, &Path)| {
+        let against_mixture = |path: &Path| {
             let Some(own) = &path.gaussian else { return vec![] };
-            let group = self.paths.iter().skip(at % groups).step_by(groups).filter_map(|path| path.gaussian.as_ref());
-            let own = own.log_densities(&path.points);
-            let others: Vec<Vec<f64>> = group.map(|gaussian| gaussian.log_densities(&path.points)).collect();
-            let excess =
-                |i: usize| others.iter().map(|other| (other[i] - own[i]).exp()).sum::<f64>() / others.len() as f64;
-            path.log_ratios.iter().enumerate().map(|(i, ratio)| ratio - excess(i).ln()).collect()
+            let at_draws = |gaussian: &Gaussian| gaussian.log_densities(&path.points, &self.periods);
+            let (at_own, mut excesses) = (at_draws(own), vec![0.0; path.log_ratios.len()]);
+            for other in self.paths.iter().filter_map(|path| path.gaussian.as_ref()).map(at_draws) {
+                excesses
+                    .iter_mut()
+                    .zip(other.iter().zip(&at_own))
+                    .for_each(|(excess, (other, own))| *excess += (other - own).exp());
+            }
+            let ratio = |(point, (ratio, excess)): (&[f64], (&f64, f64))| {
+                if own.is_within_a_period(point, &self.periods) { ratio - excess.ln() } else { f64::NEG_INFINITY }
+            };
+            path.points.chunks(self.periods.len()).zip(path.log_ratios.iter().zip(excesses)).map(ratio).collect()
         };
-        let ratios: Vec<f64> = self.paths.par_iter().enumerate().flat_map_iter(against_mixture).collect();
+        let ratios: Vec<f64> = self.paths.par_iter().flat_map_iter(against_mixture).collect();
         ensure!(
             ratios.iter().any(|ratio| ratio.is_finite()),
             "Pathfinder found no Gaussian that fits: the posterior may be improper, or far from smooth"
