@@ -1,7 +1,6 @@
 """Normalising flows."""
 
 import os
-import secrets
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from . import _native
 from ._layout import Floats
 from ._model import Model
 from ._native import InputError, SamplingWarning
+from ._options import fresh_seed
 
 
 class Flow:
@@ -38,7 +38,7 @@ class Flow:
 
     def draw(self, count: int, *, seed: int | None = None) -> dict[str, Floats]:
         """Independent draws of each parameter and derived value, of the shape (count, ...)."""
-        rows = self._native.draw(count, secrets.randbits(53) if seed is None else seed)
+        rows = self._native.draw(count, fresh_seed() if seed is None else seed)
         return self._model._columns.split(rows.reshape(count, self._model._columns.width))
 
     def log_density(self, points: Mapping[str, ArrayLike] | ArrayLike) -> Floats:

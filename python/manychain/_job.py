@@ -1,6 +1,5 @@
 """One run in this process."""
 
-import secrets
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +14,6 @@ from ._workers import as_executor
 
 #: Starts or resumes a run, and gives it with the reason if its files could not be written.
 Launch = Callable[[_native.Model, dict[str, Any], Watcher], tuple[_native.Run, str | None]]
-
-
-def fresh_seed() -> int:
-    """One that JSON's readers keep whole, also with a run's number added."""
-    return secrets.randbits(52)
 
 
 def _black_box(model: Model, options: dict[str, Any], watcher: Watcher) -> BlackBox | None:

@@ -15,6 +15,8 @@ Tickets = NDArray[np.uintp]
 #: Answers, by whether they have a gradient and by their point's bytes.
 Answers = dict[tuple[bool, bytes], bytes]
 _CHECKED = 8
+#: A function that has answered so often is quick enough to ask again.
+_KEPT = 1_000_000
 
 
 class BlackBox:
@@ -55,7 +57,7 @@ class BlackBox:
 class SpreadBlackBox(BlackBox):
     """Sends each point to a worker as soon as its chain asks, so that no chain waits for another.
 
-    It keeps every answer. A run with the same seed asks for the same points, so it can replay one that lost a worker.
+    It keeps its answers. A run with the same seed asks for the same points, so it can replay one that lost a worker.
     """
 
     def __init__(self, function: Function, watcher: Watcher, executor: Executor, chunk: int, earlier: Answers) -> None:
@@ -76,8 +78,11 @@ class SpreadBlackBox(BlackBox):
             row = np.frombuffer(point)[None]
             self._tasks.submit((np.array([index], dtype=np.uintp), row), self.function, row, has_gradient)
         while len(self._tasks):
-            for (index, _), outcome in self._tasks.ended():
-                if not outcome.is_lost and (outcome.error or outcome.value.tobytes() != sample[index[0]][1]):
+            for (places, _), outcome in self._tasks.ended():
+                then = np.frombuffer(sample[places[0]][1])
+                # Sums may round otherwise in a batch of another size.
+                is_same = not outcome.error and np.allclose(outcome.value, then, 1e-12, 1e-6, equal_nan=True)
+                if not (is_same or outcome.is_lost):
                     self._earlier = {}
 
     def _exchange(self, tickets: Tickets, values: Floats, wants_gradient: bool) -> tuple[Tickets, Floats]:
@@ -100,7 +105,7 @@ class SpreadBlackBox(BlackBox):
                 continue
             done.append(tickets)
             answers.append(outcome.value)
-            for row, answer in zip(rows, outcome.value, strict=True):
+            for row, answer in zip(rows, outcome.value, strict=True) if len(self._answers) < _KEPT else ():
                 self._answers[wants_gradient, row.tobytes()] = answer.tobytes()
             self.watcher.count(len(rows))
         for failure in failures[:1]:

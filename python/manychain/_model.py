@@ -82,6 +82,8 @@ class Model:
                 raise InputError("a model needs `source`, or `loglike` with `prior_transform`, or `log_density` alone")
             if prior_transform is not None and gradient:
                 raise InputError("a `gradient` cannot pass through `prior_transform`; write the priors as text")
+            if fix:
+                raise InputError("`fix` is for priors in text; put the value in the function, and lower `ndim`")
             source = _plain_source(ndim, names, prior_transform is not None)
         elif given not in ([], ["loglike"]) or ndim is not None or names is not None:
             raise InputError("`prior_transform`, `log_density`, `ndim` and `names` are for a model without `source`")
@@ -89,15 +91,19 @@ class Model:
             raise InputError("`gradient` and `vectorized` are for `loglike`; a model in text has its own gradient")
 
         # The text of any model has a call or a second line in it.
-        builder = Builder(source) if isinstance(source, str) and re.search(r"[(\n]", source) else Builder.open(source)
+        is_text = isinstance(source, str) and re.search(r"[(\n]", source) and not os.path.isfile(source)
+        builder = Builder(str(source)) if is_text else Builder.open(source)
         if data is not None:
             add_data(builder, data)
-        for overrides, override in ((set, builder.set), (fix, builder.fix)):
-            for name, values in (overrides or {}).items():
-                override(name, flat_numbers(name, values))
+        for name, values in (set or {}).items():
+            builder.set(name, flat_numbers(name, values))
+        declared = {name: shape for name, shape, _ in builder.build().variables()} if fix and loglike else {}
+        numbers = {name: flat_numbers(name, values) for name, values in (fix or {}).items()}
+        for name, flat in numbers.items():
+            builder.fix(name, flat)
         self._adopt(builder.build(), None)
         if (function := log_density or loglike) is not None:
-            fixed = {name: np.asarray(values, dtype=float) for name, values in (fix or {}).items()}
+            fixed = {name: np.resize(flat, declared[name]) for name, flat in numbers.items()}
             is_vectorized = takes_names if vectorized is None else vectorized
             self._function = Function(
                 function, gradient or False, is_vectorized, self._parameters, takes_names, prior_transform, fixed

@@ -1,6 +1,7 @@
 """The keywords of `nested`, `sample` and `resume`. docs/sampling.md has their meanings and defaults."""
 
 import os
+import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Literal, TypedDict
@@ -74,3 +75,8 @@ class ChainOptions(CommonOptions, total=False):
     criterion: str | None
     empirical: bool
     adam_rate: float | None
+
+
+def fresh_seed() -> int:
+    """One that JSON's readers keep whole, also with a run's number added."""
+    return secrets.randbits(52)

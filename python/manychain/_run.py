@@ -232,6 +232,8 @@ def merge(runs: Sequence[Run | PathLike]) -> Run:
 def compare(runs: Mapping[str, Run | PathLike] | Sequence[Run | PathLike]) -> dict[str, Any]:
     """Log Bayes factors, model probabilities and LOO, as `manychain compare --json` gives them."""
     loaded = _as_runs(list(runs.values()) if isinstance(runs, Mapping) else runs)
-    if not isinstance(runs, Mapping):
-        runs = {f"run {index}" if isinstance(run, Run) else str(run): run for index, run in enumerate(runs)}
-    return _native.Run.compare([(name, run._native) for name, run in zip(runs, loaded, strict=True)])
+    if isinstance(runs, Mapping):
+        names = list(runs)
+    else:
+        names = [f"run {number}" if isinstance(run, Run) else str(run) for number, run in enumerate(runs, 1)]
+    return _native.Run.compare([(name, run._native) for name, run in zip(names, loaded, strict=True)])

@@ -1,5 +1,6 @@
 """The functions that start and resume runs."""
 
+import math
 import operator
 import warnings
 from collections.abc import Mapping
@@ -8,8 +9,8 @@ from typing import Any, Unpack
 from . import _job, _native
 from ._data import flat_numbers
 from ._model import Model
-from ._native import SamplingWarning
-from ._options import ChainOptions, NestedOptions, ResumeOptions
+from ._native import InputError, SamplingWarning
+from ._options import ChainOptions, NestedOptions, ResumeOptions, fresh_seed
 from ._run import PathLike, Run, load
 from ._runs import start_many
 
@@ -90,12 +91,25 @@ def resume(
         depth: Takes a nested run on at least until ln X = -depth, also if it had finished.
     """
     if depth is None and _native.Run.is_finished(path):
-        return _announced(load(path))
+        return _announced(load(path) if model is None else _of_model(load(path), model))
     model = model or Model._of(_native.Run.read_model(path))
     plain = {"depth": depth, **options}
     return _announced(
         _job.run_here(model, lambda own, rest, watcher: _native.resume(own, rest, path, watcher), plain, path)
     )
+
+
+def _of_model(run: Run, model: Model) -> Run:
+    """A finished run, if the model still gives its density at its likeliest point."""
+    is_nested = "lp" not in run.stats
+    heights = run.stats["log_likelihood" if is_nested else "lp"].ravel()
+    at = int(heights.argmax())
+    if model.source == run.model.source and model.shapes == run.model.shapes:
+        density = model.log_density({name: run.points[name][at] for name in model._parameters.places})
+        slack = 0.5 if run.summary["precision"] == "f32" else 1e-3
+        if math.isclose(density.likelihood if is_nested else sum(density), heights[at], rel_tol=1e-6, abs_tol=slack):
+            return Run(run._native, model)
+    raise InputError("the run has finished, and its model has changed since; `load` reads it, or start a new run")
 
 
 def _as_model(model: Model | PathLike) -> Model:
@@ -107,7 +121,7 @@ def _start(model: Model, is_nested: bool, options: dict[str, Any]) -> Run:
         if hasattr(options.get(name), "__index__"):
             options[name] = operator.index(options[name])
     if options.get("seed") is None:
-        options["seed"] = _job.fresh_seed()
+        options["seed"] = fresh_seed()
     count = options.pop("runs", None)
     return _job.start(model, is_nested, options) if count is None else start_many(model, is_nested, count, options)
 

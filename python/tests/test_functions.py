@@ -176,6 +176,23 @@ def test_ctrl_c_stops_it_and_the_run_resumes_to_the_same_end(tmp_path):
     np.testing.assert_array_equal(resumed.points["m"], whole.points["m"])
     with pytest.raises(InputError, match="was a function"):
         manychain.sample(manychain.load(tmp_path).model)
+    assert manychain.resume(tmp_path, model).summary == resumed.summary
+    with pytest.raises(InputError, match="has changed"):
+        manychain.resume(tmp_path, Model(PRIORS, loglike=lambda p: 1.1 * line_loglike(p)))
+
+
+@pytest.mark.parametrize("options", [{}, {"precision": "f32"}, {"sampler": "pathfinder"}])
+@pytest.mark.parametrize("name", ["eight_schools", "line"])
+def test_finished_chains_resume_with_their_own_model(name, options, tmp_path):
+    run = manychain.sample(name, seed=1, out=tmp_path, **options)
+    assert manychain.resume(tmp_path, Model(name)).parameters == run.parameters
+
+
+def test_a_fixed_value_has_its_parameters_shape():
+    model = Model("a ~ normal(0, 1)\nb[3] ~ normal(0, 1)", fix={"b": 2}, loglike=lambda p: p["b"].sum(axis=1))
+    assert model.log_density([0]).likelihood == 6
+    with pytest.raises(InputError, match="`fix` is for priors in text"):
+        Model(log_density=sum, names=["a", "b"], fix={"a": 1})
 
 
 def test_a_long_run_is_announced_in_its_first_calls(capsys):
