@@ -1,15 +1,14 @@
 //! Plain arithmetic on the host that models and their analysis both need.
 
+use nalgebra::{DMatrix, DVectorViewMut};
+use rayon::prelude::*;
 use statrs::statistics::{Data, OrderStatistics};
 
 /// The median and the variance, from quartiles, which a few stuck chains do not move.
-pub(crate) fn robust(values: impl Iterator<Item = f64>) -> [f64; 2] {
+pub fn robust(values: impl Iterator<Item = f64>) -> [f64; 2] {
     let mut finite = Data::new(values.filter(|value| value.is_finite()).collect::<Vec<_>>());
     [finite.median(), (finite.interquartile_range() / 1.349).powi(2)]
 }
-
-use nalgebra::{DMatrix, DVectorViewMut};
-use rayon::prelude::*;
 
 pub fn log_add_exp(a: f64, b: f64) -> f64 {
     if a == b { a + std::f64::consts::LN_2 } else { a.max(b) + (-(a - b).abs()).exp().ln_1p() }

@@ -1,6 +1,6 @@
 //! Whether a run would end sooner on a GPU than on the CPU, start-up included.
 //!
-//! It judges by the run's size alone. Timings would let one seed give different draws from run to run.
+//! It judges by the run's size and the threads alone. Timings would let one seed give different draws from run to run.
 
 use super::gpu::choose_team;
 use crate::Model;

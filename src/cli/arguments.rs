@@ -230,7 +230,7 @@ pub struct ResumeArguments {
 
 #[derive(Args)]
 pub struct MergeArguments {
-    /// Folders that --out named, of one model and one sampler
+    /// Folders that --out named, of one model
     #[arg(required = true, num_args = 2.., value_name = "RUN")]
     pub runs: Vec<PathBuf>,
     /// Save the merged run in this new or empty folder
@@ -353,7 +353,7 @@ pub struct GradientArguments {
     /// The form of the metric [default: low-rank]
     #[arg(long, value_enum)]
     pub metric: Option<Metric>,
-    /// Higher gives smaller steps and fewer divergences [default: 0.8 for nuts; 0.651 for hmc and chees; 0.234 for metropolis]
+    /// Higher gives smaller steps and fewer divergences [default: 0.8 for nuts; 0.651 for hmc and chees; 0.7 or 0.9 for laps; 0.234 for metropolis]
     #[arg(long, value_name = "RATE")]
     pub target_acceptance: Option<f64>,
     /// How the chains' acceptance rates are pooled [default: harmonic for hmc and chees]

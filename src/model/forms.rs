@@ -34,7 +34,12 @@ impl Parameter {
 
 impl Model {
     pub(crate) fn reformed(&self, form: Form) -> Result<Self> {
-        let mut model = compile::compile(&self.recipe, form)?;
+        self.recompiled(&self.recipe, form)
+    }
+
+    /// With this model's black box.
+    pub(super) fn recompiled(&self, recipe: &std::sync::Arc<super::Recipe>, form: Form) -> Result<Self> {
+        let mut model = compile::compile(recipe, form)?;
         model.likelihood.outside.clone_from(&self.likelihood.outside);
         Ok(model)
     }

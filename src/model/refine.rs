@@ -1,7 +1,7 @@
 //! Checks the steps of integrals, ODEs and root searches against finer ones.
 
 use super::builder::Recipe;
-use super::{EXCLUDED, Model, compile};
+use super::{EXCLUDED, Model};
 use crate::Result;
 use statrs::statistics::Statistics;
 
@@ -67,9 +67,7 @@ impl Model {
         }
         let mut recipe = Recipe::clone(&self.recipe);
         recipe.inputs.refinement = refinement;
-        let mut model = compile::compile(&recipe.into(), self.form.clone())?;
-        model.likelihood.outside.clone_from(&self.likelihood.outside);
-        Ok(model)
+        self.recompiled(&recipe.into(), self.form.clone())
     }
 
     fn discretised_columns(&self, points: &[f64]) -> Columns {

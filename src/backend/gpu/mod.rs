@@ -107,7 +107,7 @@ impl Gpu {
         let descriptor = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text) };
         let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
         // SAFETY: the only check left out guards against endless loops, and it makes short loops several
-        // times slower. Every loop in shaders/ and from src/graph/wgsl.rs counts up to a bound that its
+        // times slower. Every loop in shaders/ and from src/graph/wgsl/ counts up to a bound that its
         // body does not change, or halves a width of at most 2^30 down to 1.
         #[allow(unsafe_code)]
         let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };

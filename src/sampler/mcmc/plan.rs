@@ -51,6 +51,8 @@ pub(super) struct Plan {
     /// None for Pathfinder.
     pub method: Option<Method>,
     pub chains: usize,
+    /// As many as a GPU would take.
+    pub chains_on_gpu: usize,
     pub superchains: Option<usize>,
     pub warmup: usize,
     pub draws: usize,
@@ -205,6 +207,7 @@ impl<'a> Mcmc<'a> {
         }
         Ok(Plan {
             given: Arc::new(self.model.clone()),
+            chains_on_gpu: self.chains_for(sampler, &model, true).unwrap_or(chains),
             model,
             // An ensemble's walkers are not independent, as the chains of a superchain must be.
             superchains: (chains >= 64 && chains > draws && method.is_some() && !ENSEMBLES.contains(&sampler))
@@ -241,19 +244,16 @@ impl<'a> Mcmc<'a> {
 
     /// Before any extension.
     pub(in crate::sampler) fn load(&self) -> Result<Load> {
-        let Plan { chains, warmup, draws, model, method, .. } = self.plan(&Choices::new(self.model, &Device::cpu()))?;
+        let Plan { chains, chains_on_gpu, warmup, draws, model, method, .. } =
+            self.plan(&Choices::new(self.model, &Device::cpu()))?;
         let each = match &method {
-            None => 2,
+            // Pathfinder runs on the host.
+            None => 0,
             Some(Method::Nuts(..) | Method::Trajectories(..)) => 10,
             Some(Method::Tempering(_, rungs)) => 5 * model.dimension * rungs.unwrap_or(MAX_RUNGS / 8),
             Some(_) => 5 * model.dimension,
         };
-        // Pathfinder runs on the host.
-        let on_gpu = self.chains.unwrap_or(chains * USUAL_CHAINS[1] / USUAL_CHAINS[0]);
-        Ok(Load {
-            chains: [chains, if method.is_some() { on_gpu } else { 1 }],
-            evaluations: each as f64 * (warmup + draws) as f64,
-        })
+        Ok(Load { chains: [chains, chains_on_gpu], evaluations: each as f64 * (warmup + draws) as f64 })
     }
 
     fn chains_for(&self, sampler: Sampler, model: &Model, is_gpu: bool) -> Result<usize> {
