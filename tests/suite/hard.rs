@@ -308,3 +308,24 @@ fn a_likelihood_that_does_not_repeat_is_diagnosed() {
         assert!(!summary.trusted && warns(&summary, "does not repeat"), "{:?}", summary.warnings);
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_hierarchy_at_odds_with_its_prior_has_an_honest_error() {
+    let y: Vec<f64> = (0..10).map(|group| 5.0 * (2.3 * f64::from(group)).sin()).collect();
+    let source = "data y\ntau ~ halfnormal(0.1)\na[10] ~ normal(0, tau)\ny ~ normal(a, 0.3)";
+    let model = Model::parse(source, [("y", &y)]).unwrap();
+    // With the groups integrated out, each y is normal with the variance tau^2 + 0.3^2.
+    let log_normal = |x: f64, variance: f64| -0.5 * (x * x / variance + (std::f64::consts::TAU * variance).ln());
+    let density = |tau: f64| {
+        2.0 * (log_normal(tau, 0.01) + y.iter().map(|&y| log_normal(y, tau * tau + 0.09)).sum::<f64>()).exp()
+    };
+    let exact = (0..4000).map(|i| density(f64::from(i) / 1000.0) / 1000.0).sum::<f64>().ln();
+    let square = |seed| {
+        let found = Nested::new(&model).live(1024).seed(seed).run(&Device::cpu()).unwrap().log_evidence();
+        ((found.mean - exact) / found.sd).powi(2)
+    };
+    // Honest errors pass this limit 199 times in 200.
+    let rms = ((0..60).map(square).sum::<f64>() / 60.0).sqrt();
+    assert!(rms < 1.27, "{rms}");
+}

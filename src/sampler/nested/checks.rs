@@ -18,6 +18,9 @@ const GROWTH_FOR_MODES: usize = 4;
 /// Steps halve after this many easy windows in a row, and after twice as many each time that they have.
 const EASY_WINDOWS: usize = 3;
 
+/// A faint memory of rank adds up over a deep run. It is judged over the windows with this many of the latest pairs.
+const LONG_WINDOW: usize = 16384;
+
 pub(super) struct Batch<'a> {
     /// With the replacements in place.
     pub live: &'a Points,
@@ -70,6 +73,8 @@ pub(super) struct Checks {
     insertion: [Insertion; 2],
     /// The memory of each window, and its pairs.
     history: Vec<(Memory, usize)>,
+    /// The first window since the steps last changed.
+    changed_at: usize,
 }
 
 impl Checks {
@@ -87,6 +92,7 @@ impl Checks {
             ranks,
             insertion,
             history: vec![],
+            changed_at: 0,
         }
     }
 
@@ -158,12 +164,28 @@ impl Checks {
         Memory { rank, coordinate, recall: recalled as f64 / few as f64, travel }
     }
 
+    /// The mean memory of rank at these steps, and its noise.
+    fn lasting_rank(&self) -> [f64; 2] {
+        let (mut total, mut pairs) = (0.0, 0);
+        for (memory, count) in self.history[self.changed_at..].iter().rev() {
+            (total, pairs) = (total + memory.rank * *count as f64, pairs + count);
+            if pairs >= LONG_WINDOW {
+                break;
+            }
+        }
+        [total / pairs as f64, 1.0 / (pairs as f64).sqrt()]
+    }
+
     fn adapt(&mut self, memory: Memory, pairs: usize) {
         let noise = 1.0 / (pairs as f64).sqrt();
         let is_slow = memory.rank > 0.1 + 3.0 * noise || memory.recall > 0.25 || self.insertion[1].z().abs() > 4.0;
         self.has_been_slow |= is_slow;
-        let is_sticky = memory.coordinate > 0.15 + 3.0 * noise;
-        let is_easy = memory.rank < 2.0 * noise && memory.recall < 0.1 && memory.coordinate < 0.1 + 2.5 * noise;
+        let [lasting, lasting_noise] = self.lasting_rank();
+        let is_sticky = memory.coordinate > 0.15 + 3.0 * noise || lasting > 0.01 + 3.0 * lasting_noise;
+        let is_easy = memory.rank < 2.0 * noise
+            && lasting < lasting_noise
+            && memory.recall < 0.1
+            && memory.coordinate < 0.1 + 2.5 * noise;
         self.easy_windows = if is_easy { self.easy_windows + 1 } else { 0 };
         let limit = self.first_steps
             * if is_slow {
@@ -182,6 +204,7 @@ impl Checks {
             _ => return,
         };
         (self.steps, self.easy_windows, self.insertion[1]) = (steps, 0, Insertion::default());
+        self.changed_at = self.history.len();
     }
 
     /// Adds any failure to the summary, and gives the insertion test's z-score and the mean travel.
