@@ -153,3 +153,26 @@ fn pathfinder_reports_nan() {
     let fit = Mcmc::new(&model).sampler(Sampler::Pathfinder).seed(1).run(&Device::cpu()).unwrap();
     assert!(warns(fit.summary(), "NaN") && !fit.summary().trusted);
 }
+
+#[test]
+fn every_given_start_is_used_however_many_the_chains() {
+    let model = model("x ~ uniform(-20, 20)\nloglike += logaddexp(-(x - 10)^2 / 2, -(x + 10)^2 / 2)");
+    let chains = Mcmc::new(&model).sampler(Sampler::Nuts).starts([[10.0; 64], [-10.0; 64]].concat());
+    let fit = chains.warmup(50).draws(50).seed(1).run(&Device::cpu()).unwrap();
+    assert!(mean_and_sd(fit.column("x").unwrap()).0.abs() < 1.0 && !fit.summary().trusted);
+}
+
+#[test]
+fn heavy_tails_are_reached_or_the_run_is_not_trusted() {
+    // Each element is Cauchy.
+    let cauchy = |size| {
+        model(&format!(
+            "x[{size}] ~ flat()\nloglike += -({size} + 1) / 2 * log1p(sum(x^2))\nderived far = abs(x[0]) > 20"
+        ))
+    };
+    let fit =
+        Mcmc::new(&cauchy(5)).sampler(Sampler::Chees).chains(1024).draws(250).seed(1).run(&Device::cpu()).unwrap();
+    assert!(warns(fit.summary(), "it is heavy") && !fit.summary().trusted);
+    let fit = Mcmc::new(&cauchy(14)).seed(1).run(&Device::cpu()).unwrap();
+    assert_mean(fit.summary(), "far", 0.0318);
+}

@@ -5,6 +5,7 @@ mod laggards;
 mod metric;
 mod nuts;
 mod step_size;
+mod tails;
 mod trajectory;
 
 pub use metric::Metric;
@@ -71,6 +72,8 @@ pub(super) struct Stage {
 /// One sampler's own part of the tuning.
 pub(super) trait Dynamics: Send + serde::Serialize + serde::de::DeserializeOwned {
     type Machine: Machine;
+    /// Whether a trajectory lengthens where the posterior is wider.
+    const ADAPTS_ITS_LENGTH: bool = false;
 
     fn name(&self) -> &'static str;
 
@@ -345,11 +348,13 @@ impl<D: Dynamics> Transition for Gradient<D> {
         if stuck > 0 {
             summary.distrust(format!("{stuck} of {chains} chains are stuck, accepting almost nothing; use more `--warmup` or a higher `--target-acceptance`"));
         }
-        let first_energies = stat::<D::Machine>("energy")
-            .iter()
-            .flat_map(|&at| stats[at].iter().step_by(length))
-            .copied()
-            .collect::<Vec<_>>();
+        let energies = stat::<D::Machine>("energy").map_or(&[][..], |at| &stats[at]);
+        if !D::ADAPTS_ITS_LENGTH
+            && let Some(stay) = tails::lingering(energies, length)
+        {
+            summary.distrust(format!("chains that enter a tail stay for {stay:.0} draws, so it is heavy, and too little of it may be seen; use `--sampler nuts` or `coordinate`"));
+        }
+        let first_energies: Vec<f64> = energies.iter().step_by(length).copied().collect();
         if let late @ 1.. = laggards::find(&first_energies, self.periods.len()).len() {
             summary.distrust(format!(
                 "{late} of {chains} chains were still far from the rest after the warm-up; use more `--warmup`"

@@ -29,6 +29,7 @@ impl Nuts {
 
 impl Dynamics for Nuts {
     type Machine = nuts::Generated;
+    const ADAPTS_ITS_LENGTH: bool = true;
 
     fn name(&self) -> &'static str {
         "nuts"

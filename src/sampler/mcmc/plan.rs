@@ -141,7 +141,7 @@ impl<'a> Mcmc<'a> {
         if choices.has_fallen_back {
             return self.plan_for(
                 Sampler::Coordinate,
-                Some("gradients were not finite, or their trajectories diverged"),
+                Some("gradients were not finite, or their trajectories diverged or were stuck"),
                 choices,
             );
         }
@@ -211,7 +211,11 @@ impl<'a> Mcmc<'a> {
             model,
             // An ensemble's walkers are not independent, as the chains of a superchain must be.
             superchains: (chains >= 64 && chains > draws && method.is_some() && !ENSEMBLES.contains(&sampler))
-                .then(|| chains.isqrt().min(64)),
+                .then(|| chains.isqrt().min(64))
+                // Each has one start, and none that the user gave may be left out.
+                .filter(|&groups| {
+                    self.starts.as_ref().is_none_or(|starts| starts.len() <= groups * self.model.dimension())
+                }),
             method,
             chains,
             warmup,
