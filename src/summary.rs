@@ -370,7 +370,7 @@ impl Summary {
     /// Marks the results of a run that was stopped.
     pub(crate) fn mark_partial(&mut self, stage: String) {
         self.trusted = false;
-        self.warnings.insert(0, format!("the run has not finished, and these are its results {stage}; with `--out`, `manychain resume` takes it up"));
+        self.warnings.insert(0, format!("the run has not finished, and these are its results {stage}; `manychain resume` takes up a run that has a folder"));
     }
 
     /// The runs that this one was merged from, or itself.

@@ -38,6 +38,8 @@ def start_many(model: Model, is_nested: bool, count: int, options: dict[str, Any
         raise InputError(f"`seed` must be a whole number from 0 up, not {options['seed']!r}")
     executor, devices, out = (options.pop(name, None) for name in ("executor", "device", "out"))
     extras = {name: options.pop(name, False) for name in ("pointwise", "predictive")}
+    if count > 1 and options.get("sampler") == "pathfinder":
+        raise InputError("Pathfinder's runs do not merge; give it more paths, as `chains`, in place of `runs`")
     if out is None and any(extras.values()):
         raise InputError("`pointwise` and `predictive` need `out`")
     if executor is not None and options.keys() & {"checkpoint_every", "points_per_task"}:

@@ -126,7 +126,9 @@ impl Comparison {
         } else if models[0].difference(models[1]).is_none() && !models[0].has_function() {
             self.warn(
                 true,
-                format!("{a} and {b} are of one model, which so counts twice; `merge` makes one run of them"),
+                format!(
+                    "{a} and {b} are of one model, which so counts twice; leave one out, or `merge` runs of one kind"
+                ),
             );
         } else if !is_all_observed {
             self.notes.push(format!("{a} or {b} has a likelihood beyond `~` statements, which is taken to be of the same data and to keep its constants"));

@@ -31,10 +31,19 @@ const SUMMARY_FILE: &str = "summary.json";
 fn check_folder(folder: &Path) -> Result<()> {
     ensure!(folder.is_dir(), "{} is not a folder; name the one that `--out` made", folder.display());
     let has = |name| folder.join(name).exists();
+    let inner = || {
+        std::fs::read_dir(folder)
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.join(MODEL_FILE).exists())
+            .min()
+    };
     ensure!(
         has(MODEL_FILE) || has(SUMMARY_FILE),
-        "{} has no {SUMMARY_FILE} or {MODEL_FILE}: it is not a run folder",
-        folder.display()
+        "{} has no {SUMMARY_FILE} or {MODEL_FILE}: it is not a run folder{}",
+        folder.display(),
+        inner().map_or(String::new(), |inner| format!(", but {} is", inner.display()))
     );
     Ok(())
 }
