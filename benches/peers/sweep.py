@@ -65,6 +65,10 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.perf_counter() - start
 
 
+def in_seconds(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.3f}" if value < 0.1 else f"{value:.2g}"
+
+
 def measure(problem: Problem, name: str, options: dict[str, Any], folder: Path) -> list[str]:
     _, source, data, truth = problem
     for key, values in data.items():
@@ -78,12 +82,13 @@ def measure(problem: Problem, name: str, options: dict[str, Any], folder: Path) 
     _, flow = timed(lambda: run.flow(seed=1)) if model.dimension <= 100 else (None, np.nan)
     whole, own = command.manychain(name, path, seed=1, **options), run.summary["seconds"]
     stages = [own["setup"], own["warmup"], own["sampling"]]
-    times = [load, *stages, own["total"] - sum(stages), files, report, flow, load + in_python, whole.wall_seconds]
+    times = [load, *stages, own["total"] - sum(stages), files, report, flow, load + in_python, whole.wallin_seconds]
     first = next(iter(run.parameters.values()))
     least = min(found["ess"] for found in run.parameters.values())
-    size = f"{run.summary['nested']['live']:,} live" if name == "nested" else f"{len(run.stats['lp']):,} chains"
+    kinds = {"nested": "live", "pathfinder": "paths", "mcmc": "chains"}
+    size = next(f"{run.summary[kind][key]:,} {key}" for kind, key in kinds.items() if run.summary.get(kind))
     return [
-        str(model.dimension), f"{run.summary['sampler']}, {size}", *(f"{value:.2g}" for value in times),
+        str(model.dimension), f"{run.summary['sampler']}, {size}", *(in_seconds(value) for value in times),
         f"{least:.0f}", f"{(truth - first['mean']) / first['sd']:.1f}", "yes" if run.trusted else "no",
     ]  # fmt: skip
 
