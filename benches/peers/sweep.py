@@ -82,7 +82,7 @@ def measure(problem: Problem, name: str, options: dict[str, Any], folder: Path) 
     _, flow = timed(lambda: run.flow(seed=1)) if model.dimension <= 100 else (None, np.nan)
     whole, own = command.manychain(name, path, seed=1, **options), run.summary["seconds"]
     stages = [own["setup"], own["warmup"], own["sampling"]]
-    times = [load, *stages, own["total"] - sum(stages), files, report, flow, load + in_python, whole.wallin_seconds]
+    times = [load, *stages, own["total"] - sum(stages), files, report, flow, load + in_python, whole.wall_seconds]
     first = next(iter(run.parameters.values()))
     least = min(found["ess"] for found in run.parameters.values())
     kinds = {"nested": "live", "pathfinder": "paths", "mcmc": "chains"}
