@@ -214,3 +214,17 @@ fn a_long_run_is_thinned_in_memory_and_whole_in_its_steps() {
         second_chain.into_iter().skip(2).step_by(3).collect::<Vec<f64>>()
     );
 }
+
+/// The narrow mode holds half the mass, and about one start in 300 leads to it.
+#[test]
+fn more_chains_search_for_modes_from_more_points() {
+    let source = "x[4] ~ uniform(-10, 10)
+loglike += logaddexp(-0.5 * sum(x^2), -0.5 * sum((x - 8)^2) / 0.2^2 - 4 * log(0.2))";
+    let model = model(source);
+    for (sampler, seed) in [Sampler::Coordinate, Sampler::Chees].into_iter().flat_map(|own| [(own, 1), (own, 2)]) {
+        let settings = Mcmc::new(&model).sampler(sampler).chains(8192).warmup(100).draws(100).seed(seed);
+        let run = settings.run(&Device::cpu()).unwrap();
+        assert!(run.columns()[0].iter().any(|&x| x > 7.0), "{sampler} {seed}");
+        assert!(!run.summary().trusted, "{sampler} {seed}");
+    }
+}

@@ -4,7 +4,7 @@
 use crate::numeric::robust;
 
 /// More than one chain in this many may be a mode, which the diagnostics should see.
-const RAREST_MODE: usize = 512;
+const RAREST_MODE: usize = 128;
 /// Unless their energy is higher by this much for each dimension: to hold any mass, such a mode would have to be
 /// 20,000 times wider in every direction. Then up to one chain in this many may lag.
 const HOPELESS: (f64, usize) = (10.0, 8);

@@ -1,6 +1,7 @@
 //! Whether chains have converged, and what to change if they have not.
 
 use super::kept::Kept;
+use super::strays::{arrives_late, count_apart};
 use crate::analysis::moments::{circular, wrap};
 use crate::analysis::{Convergence, Diagnoser, superchain_ends};
 use crate::summary::{Histogram, Marginal, RhatKind, finite, named, one_of};
@@ -15,8 +16,6 @@ const MIN_ESS: f64 = 400.0;
 /// Superchains can agree while their chains are stuck in separate modes. Chains this long must
 /// also have a split R̂ under this.
 const STUCK_RHAT: (usize, f64) = (100, 1.1);
-/// Shorter chains show too little of the posterior's range to judge their first draws by.
-const ARRIVAL_LENGTH: usize = 40;
 /// Below this R̂, more draws are likely to be all that is wanted.
 const NEAR_RHAT: f64 = 1.05;
 
@@ -28,15 +27,8 @@ pub(super) struct Diagnosis {
     is_nested: bool,
     /// A column in which some chain was still on its way after the warm-up.
     late: Option<usize>,
-}
-
-/// Whether a chain's first two draws lie far outside all the chains' second halves. Such a chain
-/// inflates the sd, yet has too few stray draws to move a diagnostic of ranks.
-fn arrives_late(column: &[f64], length: usize) -> bool {
-    let settled = column.chunks(length).flat_map(|chain| &chain[length / 2..]);
-    let (low, high) = settled.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)));
-    let is_stray = |x: &f64| (x - low.midpoint(high)).abs() > high - low;
-    length >= ARRIVAL_LENGTH && column.chunks(length).any(|chain| chain[..2].iter().all(is_stray))
+    /// A column in which some chains keep apart from the rest, and their number.
+    apart: Option<(usize, usize)>,
 }
 
 /// An ensemble's walkers may drift together, which only the series of their mean shows.
@@ -86,10 +78,13 @@ impl Diagnosis {
         for (draws, periods) in kept.columns.chunks(at_once).zip(periods.chunks(at_once)) {
             columns.par_extend(draws.par_iter().zip(periods.par_iter().copied()).map(one));
         }
-        let (columns, histograms) = columns.into_iter().unzip();
+        let (columns, histograms): (Vec<Convergence>, _) = columns.into_iter().unzip();
         let late =
             kept.columns[..model.dimension()].par_iter().position_first(|column| arrives_late(column, kept.length));
-        Self { columns, histograms, length: kept.length, is_nested, late }
+        // If no chain mixes by itself, the outermost always keeps apart.
+        let mixing = (0..model.dimension()).into_par_iter().filter(|&at| columns[at].rhat <= STUCK_RHAT.1);
+        let apart = mixing.find_map_first(|at| Some((at, count_apart(&kept.columns[at], kept.length)?)));
+        Self { columns, histograms, length: kept.length, is_nested, late, apart }
     }
 
     pub fn largest_ess(&self) -> f64 {
@@ -126,6 +121,7 @@ impl Diagnosis {
             column.nested.as_ref().is_some_and(|nested| nested.p_value * (self.columns.len() as f64) < 0.01)
         };
         self.late.is_none()
+            && self.apart.is_none()
             && !self.columns.iter().any(|column| {
                 remembers(column) || column.rhat > NEAR_RHAT && (!self.is_nested || self.length >= STUCK_RHAT.0)
             })
@@ -174,6 +170,12 @@ impl Diagnosis {
             failures
                 .push(format!("a chain was still far out in `{}` after the warm-up; use more `--warmup`", names[late]));
         }
+        if let Some((column, chains)) = self.apart.filter(|_| failures.is_empty()) {
+            failures.push(format!(
+                "{chains} of the chains kept to values of `{}` that the rest never reached: {disagree}",
+                names[column]
+            ));
+        }
         if let Some(stuck) = self
             .columns
             .iter()
@@ -187,17 +189,5 @@ impl Diagnosis {
             failures.push("the posterior may be improper; give each `flat()` parameter a proper prior".into());
         }
         failures
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_late_chain_is_seen_and_one_stray_draw_is_not() {
-        let mut column: Vec<f64> = (0..1600).map(|i| f64::from(i).sin()).collect();
-        column[300] = 9.0;
-        assert!(!super::arrives_late(&column, 100));
-        column[301] = 5.0;
-        assert!(super::arrives_late(&column, 100));
     }
 }

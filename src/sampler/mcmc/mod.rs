@@ -12,6 +12,7 @@ mod plan;
 mod run;
 mod starts;
 mod state;
+mod strays;
 mod walk;
 
 pub(crate) use kept::Kept;

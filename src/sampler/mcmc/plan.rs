@@ -21,6 +21,8 @@ const CHEES_CHAINS: usize = 16;
 const USUAL_CHAINS: [usize; 2] = [64, 1024];
 /// A model that takes more operations gets fewer chains on the CPU.
 const HEAVY_WORK: usize = 30_000;
+/// Each superchain searches for modes from one point, so it is only as large as gives it this many draws.
+const SUPERCHAIN_DRAWS: usize = 1000;
 
 /// What a run has found out, which its plan depends on beside the settings.
 #[derive(Clone, Serialize, Deserialize)]
@@ -211,7 +213,7 @@ impl<'a> Mcmc<'a> {
             model,
             // An ensemble's walkers are not independent, as the chains of a superchain must be.
             superchains: (chains >= 64 && chains > draws && method.is_some() && !ENSEMBLES.contains(&sampler))
-                .then(|| chains.isqrt().min(64))
+                .then(|| (chains / SUPERCHAIN_DRAWS.div_ceil(draws).max(4)).max(chains.isqrt().min(64)))
                 // Each has one start, and none that the user gave may be left out.
                 .filter(|&groups| {
                     self.starts.as_ref().is_none_or(|starts| starts.len() <= groups * self.model.dimension())

@@ -15,8 +15,9 @@ use rand_distr::Gumbel;
 /// Pathfinder's paths, and the draws that it offers for each one taken, when it only prepares a run.
 const PATHS: usize = 8;
 const OFFERED: usize = 4;
-/// Chains beyond this many share their paths.
+/// Chains beyond this many share their paths in pairs, up to the most paths.
 const OWN_PATHS: usize = 32;
+const MOST_PATHS: usize = 512;
 /// Prior draws are far from the posterior if their log likelihoods range over more than this, for slices
 /// and for gradients. Slices descend fast, and find modes on the way that an optimiser passes by.
 const FAR: [f64; 2] = [1e5, 200.0];
@@ -33,6 +34,17 @@ fn shuffled(points: &[f64], dimension: usize, seed: u64) -> Vec<f64> {
     (0..points.len()).map(|at| points[(at + shifts[at % dimension] * dimension) % points.len()]).collect()
 }
 
+/// Pulls in each coordinate's outermost hundredths. Among thousands of starts some would be too far out to come back.
+fn trimmed(mut points: Vec<f64>, dimension: usize) -> Vec<f64> {
+    for coordinate in 0..dimension {
+        let mut values: Vec<f64> = points[coordinate..].iter().step_by(dimension).copied().collect();
+        values.sort_by(f64::total_cmp);
+        let (low, high) = (values[values.len() / 100], values[values.len() - 1 - values.len() / 100]);
+        points[coordinate..].iter_mut().step_by(dimension).for_each(|value| *value = value.max(low).min(high));
+    }
+    points
+}
+
 /// Up to `wanted` prior draws, and at least one, at which the density and any gradient are finite.
 /// They are in the coordinates of `model`, which is `given` or its unconstrained form.
 pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64) -> Result<Vec<f64>> {
@@ -43,7 +55,7 @@ pub(super) fn from_prior(given: &Model, model: &Model, wanted: usize, seed: u64)
         let drawn = given.draw_prior(wanted.max(OWN_PATHS).max(tried / 2), seed, round)?;
         let mut points = given.to_form_of(model, &drawn);
         if round == 0 && given.has_likelihood() {
-            points = shuffled(&points, dimension, seed);
+            points = trimmed(shuffled(&points, dimension, seed), dimension);
         }
         tried += points.len() / dimension;
         let first = possible.len();
@@ -110,7 +122,7 @@ pub(super) fn from_pathfinder(plan: &Plan, count: usize, record: &mut Record) ->
 /// About `count` draws, equally many from each path. Paths do not compete, so each keeps the mode that it found.
 fn from_own_paths(plan: &Plan, count: usize, record: &mut Record) -> Result<Vec<f64>> {
     let (free, mut rng) = (&free_form(plan)?, random::stream(record.seed, [random::RESAMPLING]));
-    let starts = from_prior(&plan.given, free, count.min(OWN_PATHS), record.seed)?;
+    let starts = from_prior(&plan.given, free, (count / 2).clamp(OWN_PATHS, MOST_PATHS).min(count), record.seed)?;
     let each = count.div_ceil(starts.len() / free.dimension);
     let paths = Paths::new(free, &starts, OFFERED * each, record.seed)?;
     record.count_paths(&paths);
