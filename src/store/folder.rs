@@ -132,20 +132,31 @@ impl RunFolder {
 
     /// Writes the draws for manychain itself, and the files for anesthetic, GetDist and ArviZ.
     pub(super) fn save_draws(&self, run: &Run) -> Result<()> {
-        whole::write_in(self, run)?;
+        let (mut own, mut texts) = (Ok(()), Ok(()));
+        // The netCDF file may call the model's functions, which must stay on this thread.
+        let netcdf = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| own = whole::write_in(self, run));
+            scope.spawn(|_| texts = self.save_texts(run));
+            self.write("run.nc", |out| netcdf::write(out, run, self.extras))
+        });
+        own.and(texts).and(netcdf)
+    }
+
+    fn save_texts(&self, run: &Run) -> Result<()> {
         let sampler = if matches!(run, Run::Nested(_)) { "nested" } else { "mcmc" };
         self.write("run.paramnames", |out| text::paramnames(out, run.model()))?;
         self.write("run.ranges", |out| text::ranges(out, run.model()))?;
         self.write("run.properties.ini", |out| writeln!(out, "sampler = {sampler}\nburn_removed = T"))?;
         match run {
             Run::Nested(run) => {
-                self.write("run_dead-birth.txt", |out| text::dead_birth(out, run))?;
-                self.write("run.txt", |out| text::getdist_nested(out, run))?;
-                self.write("run.csv", |out| text::anesthetic_csv(out, run))?;
+                let dead = || self.write("run_dead-birth.txt", |out| text::dead_birth(out, run));
+                let csv = || self.write("run.csv", |out| text::anesthetic_csv(out, run));
+                let (dead, csv) = rayon::join(dead, csv);
+                dead.and(csv)?;
+                self.write("run.txt", |out| text::getdist_nested(out, run))
             }
-            Run::Chains(run) => self.write("run.txt", |out| text::getdist_chains(out, run))?,
+            Run::Chains(run) => self.write("run.txt", |out| text::getdist_chains(out, run)),
         }
-        self.write("run.nc", |out| netcdf::write(out, run, self.extras))
     }
 
     /// It comes last, so that a folder that has one is whole.
