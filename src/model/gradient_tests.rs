@@ -15,7 +15,11 @@ fn assert_gradient(source: &str, range: std::ops::Range<f64>) {
     for _ in 0..5 {
         let point: Vec<f64> = (0..model.dimension).map(|_| rng.random_range(range.clone())).collect();
         let gradient = model.graph.evaluate(model.gradient.as_slice(), &point).concat();
-        let lowered = Program::<f64>::new(&model.graph, model.gradient.as_slice(), model.dimension).evaluate(&point);
+        // Together, as the samplers have them, since a value and its slope may share instructions.
+        let outputs = [model.gradient.unwrap(), model.prior, model.likelihood.varying];
+        let lowered = Program::<f64>::new(&model.graph, &outputs, model.dimension).evaluate(&point);
+        let (found, expected) = (lowered[model.dimension..].iter().sum::<f64>(), height(&point));
+        assert!((found - expected).abs() < 1e-9 * (1.0 + expected.abs()), "{source}\n{expected} is lowered to {found}");
         for (k, (&slope, lowered)) in gradient.iter().zip(lowered).enumerate() {
             let at = |shift: f64| {
                 height(&point.iter().enumerate().map(|(i, x)| if i == k { x + shift } else { *x }).collect::<Vec<_>>())
@@ -131,6 +135,7 @@ fn arrays_branches_and_scans_have_their_gradients() {
 w[t] = sin(w[t - 1] * u[t]) for t in 1..4\nloglike += w",
         "loglike += sum(logpdf(h[:2], mvnormal(0, diag(exp(v[:2] + h[k])) + 0.5)) for k in 0..20)",
         "loglike += if a > 0 then sum(cholesky(a * (identity(2) + 1))) else a",
+        "loglike += softplus(90 * h)\nloglike += softplus(a * softplus(h) - sigmoid(2 * h))\nloglike += softplus(h)^2",
         "phi ~ uniform(0, 1) periodic\nloglike += cos(2 * pi * phi) + log_ndtr(20 * a)",
     ];
     bodies.iter().for_each(|body| assert_gradient(&format!("{start}{body}"), -1.0..1.0));

@@ -3,7 +3,7 @@
 //! Every lane then holds the same point, and repeats the rest of the work. In a spread loop, lane l
 //! takes elements l, l + lanes, ..., so its constants are rows of the workspace that differ by lane.
 
-use super::compile::Compiler;
+use super::compile::{Compiler, share_exponentials};
 use super::{Action, Block, CHUNK, Instruction, Place, ROW_BLOCK};
 use crate::graph::plan::{Loop, Write};
 use crate::graph::{Id, Index, Op, Reduction, Unary};
@@ -83,6 +83,7 @@ impl<R: Real> Compiler<'_, R> {
             totals.push(Instruction { action: Action::AcrossLanes { reduction, len }, into });
         }
         self.local.clear();
+        let instructions = share_exponentials(instructions);
         self.program.blocks.push(Block::Loop { elements: 0..covered / self.lanes, instructions });
         self.program.blocks.push(Block::Loop { elements: 0..1, instructions: totals });
         self.program.is_spread = true;

@@ -52,6 +52,21 @@ pub(super) fn compile<R: Real>(graph: &Graph, outputs: &[Id], dimension: usize, 
     compiler.program
 }
 
+/// Joins each sum of softpluses in a loop to its slope, a logistic that takes the same exponential.
+pub(super) fn share_exponentials(mut instructions: Vec<Instruction>) -> Vec<Instruction> {
+    for sum in (0..instructions.len()).rev() {
+        let Action::SumSoftplus(of) = instructions[sum].action else { continue };
+        // Before it was last written, the place held another value.
+        let mut since = instructions[..sum].iter().enumerate().rev().take_while(|(_, earlier)| earlier.into != of);
+        let is_slope = |action: &Action| matches!(*action, Action::Unary(Unary::Logistic, x) if x == of);
+        if let Some((slope, _)) = since.find(|(_, earlier)| is_slope(&earlier.action)) {
+            let total = instructions.remove(sum).into;
+            instructions[slope].action = Action::LogisticAndSumSoftplus { of, total };
+        }
+    }
+    instructions
+}
+
 impl<R: Real> Compiler<'_, R> {
     pub fn reserve(&mut self, rows: usize) -> usize {
         self.program.rows += rows;
@@ -210,7 +225,7 @@ impl<R: Real> Compiler<'_, R> {
         self.local.clear();
         self.free_chunks.extend(chunks);
         if !instructions.is_empty() {
-            self.push(first..*len, instructions);
+            self.push(first..*len, share_exponentials(instructions));
         }
     }
 

@@ -122,6 +122,11 @@ enum Action {
     Reduce(Reduction, Place),
     SumProducts(Place, Place),
     SumSoftplus(Place),
+    /// Each element's logistic. From the same exponential, it adds the element's softplus to `total`.
+    LogisticAndSumSoftplus {
+        of: Place,
+        total: Place,
+    },
     /// The sum of log(1 + x), or with false of log(x).
     SumLogs(Place, bool),
     /// Adds each element to the row that `indices` gives, of `len`.

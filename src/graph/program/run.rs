@@ -5,6 +5,7 @@ use super::{Action, Block, CHUNK, Instruction, Lookup, Numbers, Place, Program, 
 use crate::graph::{Binary, Reduction, Unary};
 use crate::simd::{Lanes, Real, Reals};
 use fearless_simd::{Simd, prelude::*};
+use std::ops::Range;
 
 type Row<R, S, const GROUPS: usize> = [Reals<R, S>; GROUPS];
 
@@ -266,17 +267,31 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
                 self.accumulate(Reduction::Sum, total, into);
             }
             Action::SumLogs(x, is_shifted) => self.sum_logs(x, is_shifted, into),
-            Action::SumSoftplus(x) => {
-                // The sum of log(1 + e^-|x|) is the logarithm of a product of factors between 1 and 2.
-                let (mut total, mut product) = ([zero; GROUPS], [lanes.number(1.0); GROUPS]);
-                fold!(self, total, |x| total + x.max(zero));
-                fold!(self, product, |x| product.mul_add(R::exp::<S>(-x.abs()), product));
-                for group in 0..GROUPS {
-                    total[group] += R::log::<S>(product[group]);
+            Action::SumSoftplus(x) => self.sum_softplus(x, None, into),
+            Action::LogisticAndSumSoftplus { of, total } => self.sum_softplus(of, Some(into), total),
+        }
+    }
+
+    /// The sum of log(1 + e^-|x|) is the logarithm of a product of factors between 1 and 2.
+    #[inline(always)]
+    fn sum_softplus(mut self, x: Place, logistics: Option<Place>, into: Place) {
+        let (zero, one) = (self.lanes.number(0.0), self.lanes.number(1.0));
+        let (mut total, mut product) = ([zero; GROUPS], [one; GROUPS]);
+        for i in 0..self.count {
+            for group in 0..GROUPS {
+                let x = self.rows[x.row(self.first, i)][group];
+                let tail = R::exp::<S>(-x.abs());
+                total[group] += x.max(zero);
+                product[group] = product[group].mul_add(tail, product[group]);
+                if let Some(logistics) = logistics {
+                    self.rows[logistics.row(self.first, i)][group] = x.simd_lt(zero).select(tail, one) / (one + tail);
                 }
-                self.accumulate(Reduction::Sum, total, into);
             }
         }
+        for group in 0..GROUPS {
+            total[group] += R::log::<S>(product[group]);
+        }
+        self.accumulate(Reduction::Sum, total, into);
     }
 
     /// Takes one logarithm of the chunk's product, in the lanes where no partial product can have left the range.
@@ -401,14 +416,28 @@ impl<R: Real, S: Simd, const GROUPS: usize> Chunk<'_, R, S, GROUPS> {
         vector: &[Row<R, S, GROUPS>],
     ) -> [Row<R, S, GROUPS>; ROW_BLOCK] {
         let mut sums = [[self.lanes.number(0.0); GROUPS]; ROW_BLOCK];
+        // Before AVX-512, x86 has 16 registers, which hold the sums of only half the groups.
+        let first = if cfg!(target_arch = "x86_64") && size_of::<Reals<R, S>>() < 64 { GROUPS / 2 } else { 0 };
+        self.add_products(&mut sums, 0..first, columns, vector);
+        self.add_products(&mut sums, first..GROUPS, columns, vector);
+        sums
+    }
+
+    #[inline(always)]
+    fn add_products(
+        &self,
+        sums: &mut [Row<R, S, GROUPS>; ROW_BLOCK],
+        groups: Range<usize>,
+        columns: &[[R; ROW_BLOCK]],
+        vector: &[Row<R, S, GROUPS>],
+    ) {
         for (column, element) in columns.iter().zip(vector) {
             for row in 0..ROW_BLOCK {
-                for group in 0..GROUPS {
+                for group in groups.clone() {
                     sums[row][group] = element[group].mul_add(self.lanes.real(column[row]), sums[row][group]);
                 }
             }
         }
-        sums
     }
 
     #[inline(always)]
