@@ -63,7 +63,7 @@ def per_gradient_rows(device: str, data: Path) -> Iterator[Row]:
             model = targets(data.parent)[name]
             run, ess = sample(model, sampler="chees", chains=chains, draws=1000, device=device, **options)
             (trust, is_right), later = verdict(run), ess / run.summary["gradient"]["sampling_gradients"]
-            check = f"{trust}; {later / published:.2g}× without the warm-up"
+            check = f"{trust}; {later / published:.3g}× without the warm-up"
             yield Row(
                 f"{name}, {how}, ESS per gradient", ess / run.summary["gradients"], published, target, check, is_right
             )
